@@ -1,0 +1,5 @@
+"""`python -m wdc`."""
+
+from wdc.cli.main import main
+
+raise SystemExit(main())

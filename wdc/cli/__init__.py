@@ -1,0 +1,1 @@
+"""The `wdc` command: argument parsing and display only."""

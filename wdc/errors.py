@@ -1,0 +1,9 @@
+"""The exceptions that wdc raises on purpose."""
+
+
+class UserError(ValueError):
+    """A mistake that the user can put right. The command line prints its message and exits with 2."""
+
+
+class DivergedError(FloatingPointError):
+    """Training produced a loss or a metric that is not finite."""

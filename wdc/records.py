@@ -1,0 +1,70 @@
+"""What trials and sweeps produce, as plain data. Tracking, search and reports all read these."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+State = Literal["running", "complete", "pruned", "failed", "interrupted"]
+
+
+class EpochRecord(BaseModel):
+    """The metrics after an epoch. Epoch 0 is measured before training."""
+
+    epoch: int
+    metrics: dict[str, float]
+
+
+class Bound(BaseModel):
+    """An upper bound or a threshold of the theory, beside the quantity that it speaks of."""
+
+    metric: str
+    source: str
+    kind: Literal["guaranteed", "reference"]
+    value: float
+    measured_metric: str
+    measured: float
+    status: Literal["holds", "vacuous", "violated"]
+
+
+class Details(BaseModel):
+    """The results of a finished trial that are not single numbers. Stored as `details.json`."""
+
+    format_version: Literal[1] = 1
+    class_names: list[str]
+    confusion: list[list[int]]
+    """Counts on the test data, as [true class][predicted class]."""
+    bounds: list[Bound] = []
+    decay_floor: float | None = None
+    """The least value that B² and δ can take."""
+    curves: dict[str, list[tuple[float, float]]] = {}
+    """(x, y) points: `certified_accuracy` over radius; `log_tail` and `measured_tail` over a."""
+    per_class: dict[str, list[float | None]] = {}
+    """By class: `w2`, `delta_k` and `inside` on validation data, `accuracy` on test data."""
+    pairs: list[dict[str, float]] = []
+    """Corollary 1 by pair of classes: `first`, `second`, `threshold`, `probability`, `accuracy` and more."""
+    measures: list[dict[str, Any]] = []
+    """Label measures in a plane: the class `label`, `points` as [x, y], and the 2×2 `target` covariance."""
+
+
+class TrialRecord(BaseModel):
+    """All that is known of a trial so far. Its MLflow run mirrors this."""
+
+    key: str
+    """Unique for ever, and the same when the trial resumes."""
+    number: int = 0
+    cell: str = ""
+    settings: dict[str, Any]
+    """`Config.flat()` as it was asked for. Replaying these repeats the trial."""
+    params: dict[str, Any]
+    """`Config.flat()` with the automatic values filled in."""
+    data_fingerprint: str = ""
+    state: State = "running"
+    epochs: list[EpochRecord] = []
+    final: dict[str, float] = {}
+    """The metrics that are measured once, at the end."""
+    error: str | None = None
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The latest value of every metric."""
+        return (self.epochs[-1].metrics if self.epochs else {}) | self.final

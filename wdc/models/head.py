@@ -1,0 +1,128 @@
+"""DeepWDC's head: features to a label measure, to distances, and to the three-term objective."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wdc.config import Family
+from wdc.models.critic import Critic
+from wdc.transport import bures_squared, certified_radius, make_targets, with_trace
+from wdc.transport.bures import centre
+from wdc.transport.targets import default_family, default_sizes
+
+_HIDDEN = 128
+
+
+class Output(NamedTuple):
+    """A model's answer: `logits` [B, C] and, from DeepWDC, the `points` [B, N, d] and squared `distances` [B, C]."""
+
+    logits: Tensor
+    points: Tensor | None = None
+    distances: Tensor | None = None
+
+    @property
+    def certified_radius(self) -> Tensor | None:
+        """The W2 distance [B] that each label measure can move without changing its prediction."""
+        return None if self.distances is None else certified_radius(self.distances)
+
+
+class Pooled(nn.Module):
+    """A small MLP on the mean and the maximum over the points, as [B, N, channels] -> [B, outputs]."""
+
+    def __init__(self, channels: int, outputs: int) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(2 * channels, _HIDDEN)
+        self.output = nn.Linear(_HIDDEN, outputs)
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Pooling in this layout is vectorised, and its backward pass touches only the maxima.
+        peak = F.adaptive_max_pool2d(features.mT.unsqueeze(-1), 1).flatten(1)
+        return self.output(self.hidden(torch.cat([features.mean(1), peak], 1)).relu())
+
+
+class WassersteinHead(nn.Module):
+    """Classify a feature map by the class Gaussian nearest to its measure.
+
+    It takes any backbone's [B, channels, ...] feature map, or [B, ..., channels] with `channels_last`.
+    Descending `loss` with one optimizer trains the backbone, the head and, by ascent, the critic.
+    The keywords are the `model`, `target`, `critic` and `loss` settings of the same names.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        classes: int,
+        *,
+        feature_dim: int | None = None,
+        rank: int | None = None,
+        family: Family | None = None,
+        scale: float = 1.0,
+        floor: float = 0.05,
+        temperature: float = 0.1,
+        attraction: float = 0.5,
+        critic_width: int = 64,
+        critic_weight: float = 0.1,
+        critic_points: int = 32,
+        gated: bool = True,
+        channels_last: bool = False,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        feature_dim, rank = default_sizes(classes, feature_dim, rank)
+        family = family or default_family(classes, feature_dim, rank)
+        self.scale, self.floor, self.blur = scale, floor, math.sqrt(floor / feature_dim)
+        self.attraction, self.critic_weight, self.critic_points = attraction, critic_weight, critic_points
+        self.channels_last = channels_last
+        self.output = nn.Linear(channels, feature_dim, bias=False)
+        self.gate = Pooled(channels, feature_dim) if gated else None
+        targets = make_targets(family, classes, feature_dim, rank, scale, seed)
+        self.targets = nn.Parameter(targets) if family == "learned" else nn.Buffer(targets)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature * scale)))
+        self.critic = Critic(feature_dim, critic_width, classes, scale)
+
+    @property
+    def target_factors(self) -> Tensor:
+        """The A_c of the targets N(0, A_c A_cᵀ), as [C, d, r]."""
+        return with_trace(self.targets, self.scale) if isinstance(self.targets, nn.Parameter) else self.targets
+
+    def forward(self, features: Tensor, views: int = 1) -> Output:
+        """Each run of `views` consecutive feature maps belongs to one input, and is pooled into one measure."""
+        features = (features if self.channels_last else features.movedim(1, -1)).flatten(1, -2)
+        if features.shape[1] < 2:
+            raise ValueError("A label measure needs several points: pass the feature map from before any pooling.")
+        precise = self.targets.dtype
+        points = centre(self.output(features).to(precise))
+        size = math.sqrt(self.scale / points.shape[-1])
+        points = points * (F.softplus(self.gate(features).to(precise))[:, None] * size if self.gate else size)
+        points = points.unflatten(0, (-1, views)).flatten(1, 2)
+        with torch.autocast(points.device.type, enabled=False):
+            distances = bures_squared(points, self.target_factors, self.floor)
+        return Output(-distances / self.log_temperature.exp(), points, distances)
+
+    def loss(self, output: Output, labels: Tensor) -> Tensor:
+        """The mean of cross-entropy(−B²/τ) + α·B² + λ·|E[L g]| / √E[|∇g|²]."""
+        return (F.cross_entropy(output.logits, labels, reduction="none") + self.penalty(output, labels)).mean()
+
+    def penalty(self, output: Output, labels: Tensor) -> Tensor:
+        """The objective's last two terms, for each input [B]."""
+        assert output.points is not None and output.distances is not None
+        attraction = self.attraction * output.distances.gather(1, labels[:, None])[:, 0]
+        # The critic ascends its value at full strength, even at λ = 0, while all that feeds it descends λ times it.
+        points = _scale_gradient(self.sample(output.points), -self.critic_weight)
+        with torch.autocast(points.device.type, enabled=False):
+            value = self.critic(points, labels, _scale_gradient(self.target_factors, -self.critic_weight))
+        return attraction + (self.critic_weight + 1) * value.detach() - value
+
+    def sample(self, points: Tensor) -> Tensor:
+        """A few random draws from each label measure: some of its points, with fresh blur."""
+        if points.shape[1] > self.critic_points:
+            points = points.index_select(1, torch.randperm(points.shape[1], device=points.device)[: self.critic_points])
+        return points.add(torch.randn_like(points), alpha=self.blur)
+
+
+def _scale_gradient(values: Tensor, factor: float) -> Tensor:
+    """The same values, whose gradient is multiplied by `factor` on its way back."""
+    return values.detach().lerp(values, factor) if factor and values.requires_grad else values.detach()

@@ -1,0 +1,70 @@
+"""Stems: layouts of an input, without weights, in which its perturbation does the least harm.
+
+Each maps a batch to a feature map [B, channels, height, width] for the convolutional trunk.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Standardise(nn.Module):
+    """Centre images on mid-grey. Centre clouds and give them unit root-mean-square radius, so that scale is no cue."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.ndim == 4:
+            return (inputs - 0.5) * 4
+        centred = inputs - inputs.mean(1, keepdim=True)
+        return centred * centred.square().mean((1, 2), keepdim=True).mul(3).clamp_min(1e-30).rsqrt()
+
+
+class Polar(nn.Module):
+    """Resample to [angles, radii], where a rotation is a cyclic shift that convolutions commute with."""
+
+    def __init__(self, height: int, width: int, angles: int, radii: int) -> None:
+        super().__init__()
+        angle = torch.arange(angles)[:, None] * (2 * math.pi / angles)
+        radius = torch.linspace(0.1, 1.0, radii) * math.sqrt(height * width)
+        grid = torch.stack([radius * angle.cos() / width, radius * angle.sin() / height], -1)
+        self.grid = nn.Buffer(grid, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        grid = self.grid.expand(len(images), -1, -1, -1)
+        return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+class Cells(nn.Module):
+    """Describe each cell by statistics that ignore the order of its pixels: its colours, sorted by brightness."""
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, images: Tensor) -> Tensor:
+        side, (batch, channels, height, width) = self.side, images.shape
+        if height % side or width % side:
+            images = F.pad(images, [0, -width % side, 0, -height % side])
+        cells = images.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 1, 4, 5).flatten(-2)
+        order = cells.sum(3, keepdim=True).argsort(-1)
+        ranked = cells.gather(-1, order.expand_as(cells))
+        mean = ranked.mean(-1, keepdim=True)
+        ranked = F.adaptive_avg_pool1d((ranked - mean).flatten(0, 2), min(8, side * side))
+        features = torch.cat([mean.flatten(0, 2), 2 * ranked], -1)
+        return features.view(batch, *cells.shape[1:3], -1).permute(0, 3, 1, 2)
+
+
+class Voxels(nn.Module):
+    """Count a cloud's points in a grid whose third axis becomes the channels. Neighbours then average jitter away."""
+
+    def __init__(self, side: int = 16, reach: float = 1.7) -> None:
+        super().__init__()
+        self.side, self.reach = side, reach
+
+    def forward(self, clouds: Tensor) -> Tensor:
+        side, (batch, count, _) = self.side, clouds.shape
+        x, y, z = ((clouds / self.reach + 1) * (side / 2)).long().clamp(0, side - 1).unbind(-1)
+        density = clouds.new_zeros(batch, side**3)
+        density.scatter_add_(1, (x * side + y) * side + z, clouds.new_full((batch, count), 512 / count))
+        return density.view(batch, side, side, side).permute(0, 3, 1, 2)

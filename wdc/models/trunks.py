@@ -1,0 +1,108 @@
+"""Trunks, which turn an input into features at many points: [B, ...] -> [B, N, channels]."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from wdc.config import Config
+from wdc.data.types import InputSpec
+from wdc.models.pointwise import PointwiseBlocks
+from wdc.models.stems import Cells, Polar, Voxels
+from wdc.perturb.images import ImageParameters
+from wdc.perturb.presets import parameters_at
+
+
+class ConvBlock(nn.Module):
+    """3×3 convolution, BatchNorm and ReLU, with a shortcut where the shape allows. `cyclic` wraps the rows around."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, cyclic: bool = False) -> None:
+        super().__init__()
+        kernel = max(3, stride + 1 | 1)
+        self.wrap = kernel // 2 if cyclic else 0
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel // 2 - self.wrap, kernel // 2), bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+        self.shortcut = inputs == outputs and stride == 1
+
+    def forward(self, features: Tensor) -> Tensor:
+        padded = features
+        if self.wrap:
+            padded = torch.cat([features[:, :, -self.wrap :], features, features[:, :, : self.wrap]], 2)
+        change = self.norm(self.conv(padded.contiguous(memory_format=torch.channels_last))).relu_()
+        return features + change if self.shortcut else change
+
+
+class PointBlock(nn.Module):
+    """A linear map of each point, BatchNorm and an activation, with a shortcut on request."""
+
+    def __init__(self, inputs: int, outputs: int, shortcut: bool = False, slope: float = 0.0) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs, bias=False)
+        self.norm = nn.BatchNorm1d(outputs)
+        self.shortcut, self.slope = shortcut, slope
+
+    def forward(self, features: Tensor) -> Tensor:
+        change = F.leaky_relu_(self.norm(self.linear(features.flatten(0, -2))), self.slope)
+        change = change.unflatten(0, features.shape[:-1])
+        return features + change if self.shortcut else change
+
+
+class AsPoints(nn.Module):
+    """A feature map's positions as points: [B, C, H, W] -> [B, H·W, C]."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def build_trunk(config: Config, spec: InputSpec) -> tuple[nn.Module, int]:
+    """The trunk of resolved settings, and the channels of its features."""
+    model = config.model
+    assert model.width and model.depth and model.stride
+    width, depth, stride = model.width, model.depth, model.stride
+    if model.encoder == "pointwise":
+        return _paper_trunk(spec, width, depth, stride), width
+    if spec.modality == "cloud" and model.stem == "plain":
+        return nn.Sequential(PointBlock(3, width), *(PointBlock(width, width, True) for _ in range(depth - 1))), width
+
+    stem: nn.Module = nn.Identity()
+    if model.stem == "polar":
+        stem, stride = Polar(spec.shape[1], spec.shape[2], 32, 12), 1
+    elif model.stem == "voxels":
+        stem, stride = Voxels(), 1
+    elif model.stem == "cells":
+        parameters = parameters_at(config.perturb, "image", config.perturb.train_severity or 0)
+        assert isinstance(parameters, ImageParameters)
+        stem, stride = Cells(parameters.cell_side), max(1, stride // parameters.cell_side)
+    channels, rows, columns = stem(torch.zeros(1, *spec.shape)).shape[1:]
+    blocks = []
+    for outputs, step in _plan(rows * columns, width, depth, stride):
+        blocks.append(ConvBlock(channels, outputs, step, cyclic=model.stem == "polar"))
+        channels = outputs
+    return nn.Sequential(stem, *blocks, AsPoints()), channels
+
+
+def _plan(positions: int, width: int, depth: int, stride: int) -> list[tuple[int, int]]:
+    """Channels and stride by block: up to three stages, each a quarter the size and twice the width of the last."""
+    positions //= stride**2
+    halvings = min(2, depth - 1, sum(positions >= 16 * 4**times for times in (1, 2)))
+    extra = depth - 1 - halvings
+    plan = [(max(4, width >> halvings), stride)]
+    if halvings == 2:
+        plan += [(width // 2, 2)]
+    if halvings:
+        plan += [(plan[-1][0], 1)] * (extra // 2) + [(width, 2)]
+    return plan + [(width, 1)] * (depth - len(plan))
+
+
+def _paper_trunk(spec: InputSpec, width: int, depth: int, stride: int) -> nn.Module:
+    if spec.modality == "cloud":
+        return PointwiseBlocks(3, width, depth)
+    narrow = max(4, width // 4)
+    kernel = max(3, stride + 1 | 1)
+    return nn.Sequential(
+        nn.Conv2d(spec.shape[0], narrow, kernel, stride, kernel // 2),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(narrow, narrow, 3, padding=1),
+        nn.ReLU(inplace=True),
+        AsPoints(),
+        PointwiseBlocks(narrow, width, depth),
+    )

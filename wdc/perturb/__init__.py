@@ -1,0 +1,7 @@
+"""Random perturbations of images and clouds, batched on the device, with a separate draw for each input."""
+
+from wdc.perturb.draws import Draws
+from wdc.perturb.norms import perturbation_norms
+from wdc.perturb.presets import PRESETS, Perturbation
+
+__all__ = ["PRESETS", "Draws", "Perturbation", "perturbation_norms"]

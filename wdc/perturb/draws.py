@@ -1,0 +1,81 @@
+"""Random numbers that depend only on a seed and an input's index, never on its batch, worker or device.
+
+A generator for each input would be slow, and one for the batch would tie an input's draw to its neighbours. So an
+input's index is hashed to two windows into fixed tables of random numbers, and the windows are combined. That costs
+two copies, keeps the exact distribution, and gives 2³⁶ different draws of any shape.
+"""
+
+import hashlib
+import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_WINDOWS = 2**18
+
+
+def derive_seed(*parts: object) -> int:
+    """A 63-bit seed that is a stable function of its parts."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little") >> 1
+
+
+class Draws:
+    """A stream of random numbers for each input of a batch. Every call returns new ones, shaped [B, ...]."""
+
+    def __init__(self, indices: Tensor, *seed: object) -> None:
+        self._keys = _mix(indices + derive_seed(*seed))
+        self._calls = 0
+
+    def seeds(self) -> Tensor:
+        """Non-negative 63-bit integers."""
+        self._calls += 1
+        return _mix(self._keys ^ derive_seed(self._calls)) & (2**63 - 1)
+
+    def normal(self, *shape: int) -> Tensor:
+        """Standard normal numbers."""
+        return self._sum_of_windows("normal", shape).mul_(0.5**0.5)
+
+    def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Tensor:
+        """Numbers that are uniform in [low, high)."""
+        return self._sum_of_windows("uniform", shape).frac_().mul_(high - low).add_(low)
+
+    def integers(self, count: int, *shape: int) -> Tensor:
+        """Integers that are uniform in range(count)."""
+        return self.uniform(*shape, high=count).long().clamp_max_(count - 1)
+
+    def permutations(self, size: int, count: int, first: int | None = None) -> Tensor:
+        """The `first` entries (by default all) of `count` permutations of range(size), as [B, count, first]."""
+        table = _permutations(size, self._keys.device)
+        outer, inner = self.integers(len(table), 2, count).transpose(0, 1).flatten(1)
+        composed = table.index_select(0, outer).gather(1, table[:, :first].index_select(0, inner))
+        return composed.view(len(self._keys), count, -1)
+
+    def _sum_of_windows(self, kind: str, shape: tuple[int, ...]) -> Tensor:
+        size = math.prod(shape)
+        first, second = _tables(kind, -(-size // _WINDOWS), self._keys.device).unfold(1, size, 1)
+        seeds = self.seeds()
+        total = first.index_select(0, seeds % _WINDOWS).add_(second.index_select(0, (seeds >> 32) % _WINDOWS))
+        return total.view(len(seeds), *shape)
+
+
+def _mix(keys: Tensor) -> Tensor:
+    """Scramble 64-bit integers by the shifts and odd multipliers of SplitMix64. Products wrap around."""
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> shift & (2 ** (64 - shift) - 1))) * (multiplier - 2**64)
+    return keys ^ (keys >> 31 & (2**33 - 1))
+
+
+@lru_cache(maxsize=8)
+def _tables(kind: str, extra_lengths: int, device: torch.device) -> Tensor:
+    state = np.random.RandomState(kind == "normal")  # NumPy never changes this generator's streams
+    shape = (2, _WINDOWS * (1 + extra_lengths))
+    values = state.standard_normal(shape) if kind == "normal" else state.random_sample(shape)
+    return torch.from_numpy(values).float().to(device)
+
+
+@lru_cache(maxsize=8)
+def _permutations(size: int, device: torch.device) -> Tensor:
+    rows = min(4096, max(256, 2**20 // size))
+    return torch.from_numpy(np.random.RandomState(2).random_sample((rows, size)).argsort(1)).to(device)

@@ -1,0 +1,73 @@
+"""From a split's rows to batches of perturbed observations on the device."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from wdc.data.types import Split
+from wdc.perturb import Draws, Perturbation
+
+Augmentation = Callable[[Tensor, Draws], Tensor]
+
+
+def as_float(inputs: Tensor) -> Tensor:
+    """Stored inputs as float32, with 8-bit images in [0, 1]."""
+    return inputs.float().div_(255) if inputs.dtype == torch.uint8 else inputs.float()
+
+
+def spread(count: int, most: int | None) -> Tensor:
+    """At most `most` positions of range(count), evenly spaced, so that data sorted by class is still covered."""
+    chosen = min(count, most or count)
+    return torch.arange(chosen) * count // max(chosen, 1)
+
+
+class Feed:
+    """Observations of one split. A draw depends only on the input's row, the view and the `seed` that is passed."""
+
+    def __init__(
+        self,
+        split: Split,
+        perturbation: Perturbation,
+        views: int,
+        device: torch.device,
+        augmentations: Sequence[Augmentation] = (),
+    ) -> None:
+        self.perturbation, self.views, self.device, self.augmentations = perturbation, views, device, augmentations
+        self.rows = torch.tensor(split.rows, device=device)
+        self.labels = torch.tensor(split.labels, device=device)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the map is read-only, and only read
+            self._store = torch.from_numpy(split.store)
+        self._slots = self.rows
+        if device.type == "cuda" and len(split) * split.store[0].nbytes < torch.cuda.mem_get_info(device)[0] // 4:
+            self._store = self._store[self.rows.cpu()].to(device)
+            self._slots = torch.arange(len(split), device=device)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def observe(self, positions: Tensor, *seed: object) -> Tensor:
+        """Perturbed inputs [B, views, ...]. Validation and test pass no seed, so their draws never change."""
+        views = [self.perturbation(inputs, draws) for inputs, draws in self._clean(positions, seed)]
+        return torch.stack(views, 1) if self.views > 1 else views[0].unsqueeze(1)
+
+    def pairs(self, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The originals and the perturbed inputs of `observe`, both [B, views, ...], before any final scaling."""
+        originals, perturbed = zip(*(self.perturbation.pair(*view) for view in self._clean(positions, ())), strict=True)
+        return torch.stack(originals, 1), torch.stack(perturbed, 1)
+
+    def _clean(self, positions: Tensor, seed: tuple[object, ...]) -> Iterator[tuple[Tensor, Draws]]:
+        rows, slots, variants = self.rows[positions], self._slots[positions], self._store.shape[1]
+        for view in range(self.views):
+            draws = Draws(rows, view, *seed)
+            chosen = slots * variants + draws.integers(variants) if variants > 1 else slots
+            if self._store.is_contiguous():
+                stored = self._store.flatten(0, 1).index_select(0, chosen.to(self._store.device))
+            else:
+                chosen = chosen.to(self._store.device)
+                stored = self._store[chosen // variants, chosen % variants]
+            inputs = as_float(stored.to(self.device))
+            for augmentation in self.augmentations:
+                inputs = augmentation(inputs, draws)
+            yield inputs, draws

@@ -1,0 +1,78 @@
+"""The process's place among a trial's workers, its device and its memory allocator."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from wdc.config import TrainConfig
+from wdc.errors import UserError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """One process alone, or one rank of the default process group. All ranks must make the same calls."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> "World":
+        return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
+
+    def share(self, items: Tensor) -> Tensor:
+        """This rank's part. The parts are consecutive, and differ in length by one at most."""
+        return items.tensor_split(self.size)[self.rank]
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in order."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def from_first(self, value: T) -> T:
+        """Rank 0's value."""
+        box = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(box)
+        return box[0]
+
+    def average(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor by its mean over the ranks."""
+        if self.size > 1 and tensors:
+            total = torch.cat([tensor.flatten() for tensor in tensors])
+            dist.all_reduce(total)
+            for tensor, part in zip(tensors, total.split([tensor.numel() for tensor in tensors]), strict=True):
+                tensor.copy_(part.view_as(tensor) / self.size)
+
+
+def prepare_device(config: TrainConfig, device: torch.device | None = None) -> torch.device:
+    """Set this process up for numerical work, and return the device to do it on."""
+    _keep_freed_memory()
+    if config.threads:
+        torch.set_num_threads(config.threads)
+    if device:
+        return torch.device(device)
+    if config.device == "cpu" or (config.device is None and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise UserError("train.device=cuda, but PyTorch finds no GPU. Use train.device=cpu.")
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in again a step later."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 2**28)
+        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -1,0 +1,125 @@
+"""A stored model, ready to label inputs and to be scored on other data."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import wdc.data
+from wdc.config import Config
+from wdc.data.types import InputSpec
+from wdc.errors import UserError
+from wdc.models import build_classifier
+from wdc.perturb import Perturbation
+from wdc.perturb.presets import PARAMETER_NAMES
+from wdc.training.evaluation import Evaluator, correct, mean, quality
+from wdc.training.feed import Feed, as_float
+from wdc.training.machine import World, prepare_device
+from wdc.training.storage import ModelCard, read_model
+
+_VALUES_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One input's class. Only DeepWDC has a certified radius, and only a file has a name."""
+
+    file: str | None
+    label: str
+    probability: float
+    certified_radius: float | None
+
+
+class Predictor:
+    """A trained model with its class names and settings. `module` is the torch module, in evaluation mode."""
+
+    def __init__(self, card: ModelCard, weights: Mapping[str, torch.Tensor]) -> None:
+        self.class_names, self.spec = card.class_names, InputSpec(card.modality, card.shape)
+        self.config = Config.build(card.params, {"train.device": None, "train.threads": None})
+        self._fingerprint = card.data_fingerprint
+        self.device = prepare_device(self.config.train)
+        with torch.random.fork_rng([]):
+            self.module = build_classifier(self.config, self.spec, len(self.class_names))
+        self.module.load_state_dict(weights)
+        self.module.to(self.device).eval()
+
+    @classmethod
+    def load(cls, folder: Path) -> "Predictor":
+        return cls(*read_model(folder))
+
+    @torch.no_grad()
+    def predict(self, inputs: str | os.PathLike[str] | Iterable[Any]) -> list[Prediction]:
+        """Label files and folders, or a batch of images or clouds in memory. They are prepared, but not perturbed."""
+        items = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+        if not items:
+            return []
+        files: list[Any] = [None] * len(items)
+        if all(isinstance(item, str | os.PathLike) for item in items):
+            paths, prepared = wdc.data.read_inputs([Path(item) for item in items], self.spec)
+            files = [str(path) for path in paths]
+        else:
+            prepared = np.stack([wdc.data.prepare(item, self.spec) for item in items])
+        answers: list[tuple[str, float, float | None]] = []
+        for batch in torch.tensor(prepared).split(max(1, _VALUES_AT_ONCE // prepared[0].size)):
+            output = self.module(as_float(batch.to(self.device)).unsqueeze(1))
+            probabilities, labels = output.logits.softmax(1).max(1)
+            radii = [None] * len(batch) if output.certified_radius is None else output.certified_radius.tolist()
+            answers += zip([self.class_names[label] for label in labels], probabilities.tolist(), radii, strict=True)
+        return [Prediction(file, *answer) for file, answer in zip(files, answers, strict=True)]
+
+    def evaluate(self, overrides: Mapping[str, Any] | None = None) -> dict[str, float]:
+        """Test metrics and norms under the training settings, or under other `data` and `perturb` settings."""
+        config = self._evaluation_config(overrides or {})
+        if config.data == self.config.data:
+            data = wdc.data.load_data(config.data)  # the very split that training held out
+            if data.fingerprint != self._fingerprint:
+                raise UserError(
+                    f"{config.data.source} has changed since this model was trained, so its test split may now hold "
+                    "training inputs. Pass data.source=PATH with data that the model has not seen."
+                )
+        else:
+            data = wdc.data.load_data(config.data, like=(self.spec, self.class_names))
+        device = prepare_device(config.train)
+        evaluator = Evaluator(self.module.to(device), World(), config.train.batch_size or 64)
+        self.device = device
+        perturbation = Perturbation.of(config.perturb, self.spec.modality)
+        feed = Feed(data.test, perturbation, config.perturb.views, device)
+        scores = evaluator.scores(feed, config.bounds.inputs)
+        metrics = quality(scores, "test") | evaluator.norms(feed) | {"perturb.views": config.perturb.views}
+        metrics |= {f"test/{name}": mean(scores[name]) for name in ("w2", "delta_k", "delta_quad") if name in scores}
+        if "radius" in scores:
+            metrics["test/certified_radius"] = mean(scores["radius"])
+        for name, split in data.extra_tests.items():
+            metrics[f"test/accuracy/{name}"] = mean(
+                correct(evaluator.scores(Feed(split, perturbation, feed.views, device)))
+            )
+        return metrics
+
+    def _evaluation_config(self, overrides: Mapping[str, Any]) -> Config:
+        Config.build(overrides)
+        allowed = (
+            "data.",
+            "perturb.",
+            "bounds.inputs",
+            "train.batch_size",
+            "train.device",
+            "train.threads",
+            "tracking.",
+        )
+        if fixed := [name for name in overrides if not name.startswith(allowed)]:
+            raise UserError(f"{', '.join(fixed)} cannot change after training. Set data.* or perturb.* instead.")
+        reset: dict[str, Any] = {}
+        if "perturb.preset" in overrides:
+            reset = {f"perturb.{name}": None for name in (*PARAMETER_NAMES, "function")}
+        elif self.config.perturb.function and "perturb.function" not in overrides:
+            # A model may come from anyone, so the code that it names is not run unasked.
+            raise UserError(
+                f"This model was trained with your own function. Pass perturb.function={self.config.perturb.function} "
+                "to run it, or choose a perturb.preset."
+            )
+        config = self.config.updated(reset, overrides)
+        return config.model_copy(update={"data": wdc.data.locate(config.data)})

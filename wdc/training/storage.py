@@ -1,0 +1,80 @@
+"""The stored forms of models and checkpoints: safetensors, with versioned JSON beside or inside them."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from torch import Tensor
+
+from wdc.config import Modality
+from wdc.errors import UserError
+from wdc.records import EpochRecord
+
+FORMAT_VERSION = 1
+_HEADER = "header"
+
+
+class ModelCard(BaseModel):
+    """`model.json`: all that is needed, beside the weights, to rebuild a model and prepare its inputs."""
+
+    format_version: int = FORMAT_VERSION
+    class_names: list[str]
+    modality: Modality
+    shape: tuple[int, ...]
+    params: dict[str, Any]
+    data_fingerprint: str
+
+
+class Progress(BaseModel):
+    """The part of a checkpoint that is not tensors."""
+
+    format_version: int = FORMAT_VERSION
+    history: list[EpochRecord] = []
+    steps: int = 0
+    seconds: float = 0.0
+    done: bool = False
+
+
+def model_files(card: ModelCard, weights: Mapping[str, Tensor]) -> dict[str, bytes]:
+    return {"model.json": card.model_dump_json(indent=1).encode(), "model.safetensors": _save(weights)}
+
+
+def read_model(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+    """Read a model's folder, or the folder of a run that holds one."""
+    if (folder / "model" / "model.json").exists():
+        folder = folder / "model"
+    try:
+        card = ModelCard.model_validate(_versioned((folder / "model.json").read_bytes(), "model"))
+        return card, safetensors.torch.load((folder / "model.safetensors").read_bytes())
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(f"Cannot read a model in {folder}: {error}") from error
+
+
+def pack_checkpoint(progress: Progress, tensors: Mapping[str, Tensor]) -> bytes:
+    header = torch.frombuffer(bytearray(progress.model_dump_json().encode()), dtype=torch.uint8)
+    return _save({_HEADER: header, **tensors})
+
+
+def unpack_checkpoint(blob: bytes) -> tuple[Progress, dict[str, Tensor]]:
+    try:
+        tensors = safetensors.torch.load(blob)
+        return Progress.model_validate(_versioned(tensors.pop(_HEADER).numpy().tobytes(), "checkpoint")), tensors
+    except (KeyError, ValueError, SafetensorError) as error:
+        raise UserError(f"Cannot read the checkpoint: {error}") from error
+
+
+def _save(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
+
+
+def _versioned(text: bytes, what: str) -> Any:
+    content = json.loads(text)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if version != FORMAT_VERSION:
+        raise ValueError(f"this release reads {what} format {FORMAT_VERSION}, not {version}; upgrade wdc")
+    return content

@@ -1,0 +1,236 @@
+"""Measure the supplement's bounds on a trained model, each beside the quantity that it claims to bound."""
+
+import copy
+import math
+from itertools import pairwise
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from wdc.config import Config
+from wdc.models import Critic, WassersteinHead
+from wdc.perturb import Draws
+from wdc.records import Bound, EpochRecord
+from wdc.training.displacement import measure_displacements, sampled_transport
+from wdc.training.evaluation import Evaluator, blurred, correct, critic_delta, join, mean, measure
+from wdc.training.feed import Feed, spread
+from wdc.training.optimizer import adam_step
+from wdc.transport import bounds, target_distances
+
+_REFIT_INPUTS, _REFIT_BATCH, _REFIT_POINTS = 1024, 32, 256
+_LEVELS = (0.25, 0.5, 1.0, 2.0, 4.0)
+_MOST_PAIRS = 5000
+_ROUNDING = 1e-4
+
+
+def epoch_bounds(scores: dict[str, Tensor], history: list[EpochRecord]) -> dict[str, float]:
+    """The bounds that are cheap enough for every epoch, from validation scores and the earlier epochs."""
+    metrics = {f"val/{name}": mean(scores[name]) for name in ("w2", "delta_k", "delta_critic", "delta_quad")}
+    radius = math.sqrt(metrics["val/delta_k"])
+    initial = (history[0].metrics if history else metrics)["val/delta_k"]
+    return metrics | {
+        "val/w2_median": scores["w2"].median().item(),
+        "val/delta_k_median": scores["delta_k"].median().item(),
+        "bound/radius": radius,
+        "bound/radius_inside": mean(scores["w2"] <= radius),
+        "bound/radius_slack": radius - metrics["val/w2"],
+        "bound/decay": bounds.decay(initial, len(history)),
+        "bound/certified_radius": mean(scores["radius"]),
+    }
+
+
+@torch.no_grad()
+def final_bounds(
+    evaluator: Evaluator, train: Feed, val: Feed, config: Config, history: list[EpochRecord]
+) -> tuple[dict[str, float], dict[str, Any]]:
+    """The costly bounds, on capped samples of validation data, as metrics and as fields of `Details`."""
+    head = evaluator.model.head
+    assert head
+    scores = evaluator.scores(val)
+    critic = refit_critic(evaluator, train, config)
+    held = _held_out(evaluator, val, critic, config.bounds.inputs)
+    classes, dim, rank = head.target_factors.shape
+    deltas, epoch = [record.metrics["val/delta_k"] for record in history], max(1, history[-1].epoch)
+    moves = measure_displacements(evaluator, val, critic, config, _LEVELS, epoch)
+    epsilon, delta = mean(moves["epsilon"]), mean(moves["delta_clean"])
+    sensitivity = dim * mean(moves["kappa1"]) * mean(moves["kappa2"])
+    log_kappa3, kappa4 = mean(moves["log_kappa3"]), mean(moves["kappa4"])
+    log_tails = [bounds.log_tail(level, epoch, epsilon, log_kappa3, dim * kappa4, delta) for level in _LEVELS]
+    tails = moves["tail"].mean(0).tolist()
+    pairs = _class_pairs(head, scores, delta, sensitivity, epsilon)
+    worst, at_one = pairs[0], _LEVELS.index(1.0)
+    own_thresholds = bounds.threshold(torch.tensor(worst["separation"]), moves["delta_clean"], sensitivity)
+    metrics = {
+        "refit/delta_critic": mean(held["delta_refit"]),
+        "refit/delta_k": mean(held["delta"]),
+        "refit/radius": math.sqrt(mean(held["delta"])),
+        **sampled_transport(evaluator, val),
+        "decay/rate": bounds.decay_rate(deltas) if len(deltas) > 1 else 0.0,
+        "decay/monotone": float(all(later <= earlier for earlier, later in pairwise(deltas))),
+        "perturbed/w2": mean(moves["w2"]),
+        "perturbed/epsilon": epsilon,
+        "perturbed/delta_clean": delta,
+        "perturbed/kappa1": mean(moves["kappa1"]),
+        "perturbed/kappa2": mean(moves["kappa2"]),
+        "perturbed/log_kappa3": log_kappa3,
+        "perturbed/kappa4": kappa4,
+        "perturbed/tail": tails[at_one],
+        "perturbed/log_tail": math.log(max(tails[at_one], 0.5 / moves["probed"].sum().item())),
+        "perturbed/certified_flips": moves["certified_flip"].sum().item(),
+        "bound/perturbed": bounds.perturbed_radius(sensitivity, epsilon, delta),
+        "bound/triangle": mean(moves["delta_quad_clean"].sqrt() + moves["epsilon"]),
+        "bound/perturbed_decay": bounds.decay(sensitivity * epsilon + deltas[0], epoch),
+        "bound/correct_probability": worst["probability"],
+        "bound/correct_probability_per_input": mean(bounds.correct_probability(own_thresholds, epsilon)),
+        "bound/log_tail": log_tails[at_one],
+        **{
+            f"worst_pair/{name}": worst[name] for name in ("first", "second", "threshold", "rank_threshold", "accuracy")
+        },
+    }
+    held["inside"] = held["w2"] <= history[-1].metrics["bound/radius"]
+    details = {
+        "bounds": judge(history[-1].metrics | metrics, mean(held["trivial"])),
+        "decay_floor": bounds.decay_floor(head.floor, dim, rank),
+        "curves": {
+            "certified_accuracy": certified_accuracy(scores),
+            "log_tail": list(zip(_LEVELS, log_tails, strict=True)),
+            "measured_tail": list(zip(_LEVELS, tails, strict=True)),
+        },
+        "per_class": {name: by_class(held[name], held["label"], classes) for name in ("w2", "delta_k", "inside")},
+        "pairs": pairs,
+        "measures": _pictures(evaluator, val),
+    }
+    return metrics, details
+
+
+def judge(metrics: dict[str, float], trivial: float) -> list[Bound]:
+    """Each bound's verdict. A bound on a distance is vacuous above `trivial`, which holds for any two measures."""
+    kinds: dict[bool, Literal["guaranteed", "reference"]] = {True: "guaranteed", False: "reference"}
+
+    def row(metric: str, source: str, guaranteed: bool, of: str, violated: bool, vacuous: bool) -> Bound:
+        return Bound(
+            metric=metric,
+            source=source,
+            kind=kinds[guaranteed],
+            value=metrics[metric],
+            measured_metric=of,
+            measured=metrics[of],
+            status="violated" if violated else "vacuous" if vacuous else "holds",
+        )
+
+    def upper(metric: str, source: str, guaranteed: bool, of: str, limit: float = trivial) -> Bound:
+        return row(metric, source, guaranteed, of, metrics[of] > metrics[metric] + _ROUNDING, metrics[metric] >= limit)
+
+    probability, flips = metrics["bound/correct_probability"], metrics["perturbed/certified_flips"]
+    missed, radius = metrics["worst_pair/accuracy"] < probability, metrics["bound/certified_radius"]
+    return [
+        upper("bound/radius", "Proposition 2", True, "val/w2"),
+        upper("refit/radius", "Proposition 2, refitted critic", True, "val/w2"),
+        upper("bound/decay", "Proposition 3", False, "val/w2"),
+        upper("bound/perturbed", "Proposition 4", False, "perturbed/w2"),
+        upper("bound/triangle", "Triangle inequality", True, "perturbed/w2"),
+        upper("bound/perturbed_decay", "Corollary A", False, "perturbed/w2"),
+        row("bound/correct_probability", "Corollary 1", False, "worst_pair/accuracy", missed, probability == 0),
+        upper("bound/log_tail", "Proposition 5", False, "perturbed/log_tail", limit=0),
+        row("bound/certified_radius", "Certified radius", True, "perturbed/certified_flips", flips > 0, radius == 0),
+    ]
+
+
+def refit_critic(evaluator: Evaluator, train: Feed, config: Config) -> Critic:
+    """A copy of the critic, trained further against the finished encoder's features of training data."""
+    model = evaluator.model
+    assert model.head
+    positions = spread(len(train), evaluator.most or _REFIT_INPUTS).to(train.device)
+    features = (model(train.observe(batch, "refit")).points for batch in evaluator.batches(train, positions))
+    points = torch.cat([some[:, torch.randperm(some.shape[1])[:_REFIT_POINTS]] for some in features])
+    return fit_critic(model.head, points, train.labels[positions], config.bounds.refit_steps, config.critic.lr)
+
+
+def fit_critic(head: WassersteinHead, points: Tensor, labels: Tensor, steps: int, lr: float) -> Critic:
+    """A copy of the head's critic after `steps` of ascent on fixed feature points [B, N, d]."""
+    critic, factors = copy.deepcopy(head.critic), head.target_factors.detach()
+    parameters: list[Tensor] = list(critic.parameters())
+    means, squares = ([torch.zeros_like(parameter) for parameter in parameters] for _ in range(2))
+    counts = [parameter.new_zeros(()) for parameter in parameters]
+    for step in range(steps):
+        batch = torch.randint(len(points), (_REFIT_BATCH,), device=points.device)
+        with torch.enable_grad():
+            value = critic(head.sample(points[batch]), labels[batch], factors).mean()
+            gradients = list(torch.autograd.grad(-value, parameters))
+        with torch.no_grad():
+            adam_step(parameters, gradients, means, squares, counts, 2 * lr * (1 - step / steps))
+    return critic
+
+
+def certified_accuracy(scores: dict[str, Tensor]) -> list[tuple[float, float]]:
+    """The share of inputs that are right with at least each radius to spare."""
+    radii = torch.linspace(0, scores["radius"].max().item(), 41).tolist()
+    return [(radius, mean(correct(scores) & (scores["radius"] >= radius))) for radius in radii]
+
+
+def by_class(values: Tensor, labels: Tensor, classes: int) -> list[float | None]:
+    """The mean of each class, or None where it has no input."""
+    totals, counts = labels.bincount(values.double(), classes).tolist(), labels.bincount(None, classes).tolist()
+    return [total / count if count else None for total, count in zip(totals, counts, strict=True)]
+
+
+def _held_out(evaluator: Evaluator, val: Feed, critic: Critic, inputs: int) -> dict[str, Tensor]:
+    """The per-epoch sample again, read by the refitted critic too."""
+    head, parts = evaluator.model.head, []
+    assert head
+    positions = spread(len(val), evaluator.most)
+    for batch in evaluator.batches(val, positions[spread(len(positions), inputs)]):
+        output, labels = evaluator.model(val.observe(batch)), val.labels[batch]
+        part = measure(head, output, labels, Draws(val.rows[batch], "blur"))
+        refit = critic_delta(head, critic, blurred(head, output.points, Draws(val.rows[batch], "blur")), labels)
+        trivial = (output.points.square().sum(-1).mean(-1) + head.floor + head.scale).sqrt()
+        parts.append(
+            part | {"label": labels, "delta_refit": refit, "delta": refit.maximum(part["delta_k"]), "trivial": trivial}
+        )
+    return {name: values.cpu() for name, values in join(parts).items()}
+
+
+def _class_pairs(
+    head: WassersteinHead, scores: dict[str, Tensor], delta: float, sensitivity: float, epsilon: float
+) -> list[dict[str, float]]:
+    """Corollary 1 for the pairs of classes that have validation inputs: lowest probability, then accuracy, first."""
+    factors, labels, distances = head.target_factors.cpu().double(), scores["label"], scores["distances"]
+    classes, _, rank = factors.shape
+    beaten = (distances.gather(1, labels[:, None]) < distances).double()
+    wins = beaten.new_zeros(classes, classes).index_add_(0, labels, beaten)
+    counts = labels.bincount(minlength=classes)
+    first, second = (counts[:, None] + counts).triu(1).nonzero().T
+    largest = torch.linalg.matrix_norm(factors, 2).square()
+    separation = target_distances(factors)[first, second]
+    thresholds = bounds.threshold(separation, delta, sensitivity)
+    rank_thresholds = bounds.threshold(rank * (largest[first] + largest[second]), delta, sensitivity)
+    table = {
+        "first": first,
+        "second": second,
+        "separation": separation,
+        "threshold": thresholds,
+        "probability": bounds.correct_probability(thresholds, epsilon),
+        "rank_threshold": rank_thresholds,
+        "rank_probability": bounds.correct_probability(rank_thresholds, epsilon),
+        "accuracy": (wins + wins.T)[first, second] / (counts[first] + counts[second]),
+    }
+    order = table["accuracy"].argsort(stable=True)
+    order = order[table["probability"][order].round(decimals=5).argsort(stable=True)][:_MOST_PAIRS]
+    rows = torch.stack([column[order].double() for column in table.values()], 1).tolist()
+    return [dict(zip(table, row, strict=True)) for row in rows]
+
+
+def _pictures(evaluator: Evaluator, val: Feed) -> list[dict[str, Any]]:
+    """One label measure for each of a few classes, in the plane of its target's two widest axes."""
+    head, pictures = evaluator.model.head, []
+    assert head
+    for label in val.labels.unique()[:6].tolist():
+        position = (val.labels == label).nonzero()[0]
+        sample = blurred(head, evaluator.model(val.observe(position)).points, Draws(val.rows[position], "blur"))[0]
+        factor = head.target_factors[label]
+        plane = torch.linalg.svd(factor).U[:, :2]
+        points = (sample[spread(len(sample), 128)] @ plane).double().round(decimals=4)
+        target = plane.T @ factor @ factor.T @ plane
+        pictures.append({"label": label, "points": points.tolist(), "target": target.tolist()})
+    return pictures

@@ -1,0 +1,196 @@
+"""The training loop, for one process and for DDP. It yields records and knows no listener."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from wdc.config import Config
+from wdc.data.types import Data, Split
+from wdc.errors import DivergedError
+from wdc.models import Classifier, build_classifier
+from wdc.perturb import Perturbation
+from wdc.perturb.augment import augment, mirror
+from wdc.perturb.draws import derive_seed
+from wdc.perturb.sheet import contact_sheet
+from wdc.records import Details, EpochRecord
+from wdc.training import storage, theory
+from wdc.training.defaults import resolve
+from wdc.training.evaluation import Evaluator, confusion, correct, mean, quality
+from wdc.training.feed import Feed, spread
+from wdc.training.machine import World, prepare_device
+from wdc.training.optimizer import Optimizer
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The metrics that are measured once, and on rank 0 the trial's files by relative path."""
+
+    metrics: dict[str, float]
+    files: dict[str, bytes]
+
+
+class Objective(nn.Module):
+    """The summed, class-weighted loss of a batch. It holds the critic too, so DDP keeps that in step as well."""
+
+    def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Config) -> None:
+        super().__init__()
+        self.model, self.smoothing = model, config.loss.smoothing
+        weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
+        self.weights = weights / weights[labels].mean()
+
+    def forward(self, observations: Tensor, labels: Tensor) -> Tensor:
+        output = self.model(observations)
+        losses = F.cross_entropy(output.logits, labels, reduction="none", label_smoothing=self.smoothing)
+        if self.model.head:
+            losses = losses + self.model.head.penalty(output, labels)
+        return losses @ self.weights[labels]
+
+
+class Trial:
+    """One model's training. With a process group, every rank builds one and calls every method."""
+
+    def __init__(self, config: Config, data: Data, device: torch.device | None = None) -> None:
+        self.config = config = resolve(config, data)
+        self.data, self.world = data, World.current()
+        self.device = prepare_device(config.train, device)
+        self.progress = storage.Progress()
+        train, perturb, classes = config.train, config.perturb, len(data.class_names)
+        assert train.batch_size and perturb.train_views
+
+        augmentations = [step for step, wanted in ((augment, train.augment), (mirror, train.mirror)) if wanted]
+        perturbation = Perturbation.of(perturb, data.spec.modality, perturb.train_severity)
+        self.train = Feed(data.train, perturbation, perturb.train_views, self.device, augmentations)
+        self.val = self._held_out(data.val)
+        self.batch_size = min(train.batch_size, len(self.train))
+        self.steps_per_epoch = min(len(self.train) // self.batch_size, train.max_batches or len(self.train))
+
+        torch.manual_seed(train.seed)
+        self.model = build_classifier(config, data.spec, classes).to(self.device)
+        self.optimizer = Optimizer(self.model, config)
+        self.objective: nn.Module = Objective(self.model, self.train.labels, classes, config)
+        if self.world.size > 1:
+            self.objective = DistributedDataParallel(self.objective, broadcast_buffers=False)
+        most = train.max_batches and train.max_batches * self.batch_size
+        self.evaluator = Evaluator(self.model, self.world, self.batch_size, most)
+
+    @property
+    def history(self) -> list[EpochRecord]:
+        return self.progress.history
+
+    def epochs(self, on_step: Callable[[float], None] | None = None) -> Iterator[EpochRecord]:
+        """Train, yielding a record before the first epoch and after each. `on_step` is told the share that is done."""
+        progress = self.progress
+        while not progress.done:
+            epoch, origin = len(self.history), time.perf_counter() - progress.seconds
+            metrics = self._train_epoch(epoch, origin, on_step) if epoch else {}
+            scores = self.evaluator.scores(self.val, self.config.bounds.inputs)
+            metrics |= quality(scores, "val")
+            if self.model.head:
+                metrics |= theory.epoch_bounds(scores, self.history)
+            progress.seconds = metrics["speed/seconds"] = time.perf_counter() - origin
+            progress.seconds, metrics = self.world.from_first((progress.seconds, metrics))
+            progress.done = epoch > 0 and self._share_done(progress.seconds) >= 1
+            self.history.append(EpochRecord(epoch=epoch, metrics=metrics))
+            yield self.history[-1]
+
+    def step(self, batch: Tensor, epoch: int, share_done: float) -> Tensor:
+        """Descend on one global batch of training positions. Returns this rank's part of the mean loss."""
+        mine = self.world.share(batch)
+        observations = self.train.observe(mine, self.config.train.seed, epoch)
+        loss = self.objective(observations, self.train.labels[mine]) * (self.world.size / len(batch))
+        loss.backward()
+        self.optimizer.step(share_done)
+        return loss.detach()
+
+    def checkpoint(self) -> bytes:
+        """All that is needed to go on from the last record."""
+        return storage.pack_checkpoint(self.progress, self._state())
+
+    def restore(self, checkpoint: bytes) -> None:
+        self.progress, tensors = storage.unpack_checkpoint(checkpoint)
+        for name, tensor in self._state().items():
+            tensor.copy_(tensors[name])
+
+    def finish(self, evaluate: bool = True) -> Outcome:
+        """Store the model. With `evaluate`, also measure the costly bounds and use the test data, this once."""
+        metrics: dict[str, float] = {}
+        files: dict[str, bytes] = {}
+        if evaluate:
+            scores = self.evaluator.scores(self._held_out(self.data.test))
+            metrics |= quality(scores, "test")
+            for name, split in self.data.extra_tests.items():
+                metrics[f"test/accuracy/{name}"] = mean(correct(self.evaluator.scores(self._held_out(split))))
+        if self.world.rank == 0:
+            metrics |= self.evaluator.norms(self.val)
+            files |= {f"model/{name}": content for name, content in self._model_files().items()}
+            if evaluate:
+                bounds, details = self._details(scores)
+                clean, perturbed = self.val.pairs(spread(len(self.val), 8).to(self.device))
+                metrics |= bounds
+                files["details.json"] = details.model_dump_json().encode()
+                files["samples.png"] = contact_sheet({"clean": clean[:, 0], "perturbed": perturbed[:, 0]})
+        return Outcome(self.world.from_first(metrics), files)
+
+    def _train_epoch(self, epoch: int, origin: float, on_step: Callable[[float], None] | None) -> dict[str, float]:
+        # All that is random is seeded by the epoch, so a checkpoint needs no generator's state.
+        seed, start = self.config.train.seed, time.perf_counter()
+        torch.manual_seed(derive_seed(seed, epoch, self.world.rank))
+        order = torch.randperm(len(self.train), generator=torch.Generator().manual_seed(derive_seed(seed, epoch)))
+        self.model.train()
+        total, steps = torch.zeros((), device=self.device), 0
+        for batch in order.to(self.device).split(self.batch_size)[: self.steps_per_epoch]:
+            timed = self.config.train.seconds
+            share_done = self._share_done(self.world.from_first(time.perf_counter() - origin) if timed else 0)
+            if share_done >= 1 and steps:
+                break
+            total += self.step(batch, epoch, share_done)
+            steps += 1
+            self.progress.steps += 1
+            if on_step:
+                on_step(share_done)
+        running = [buffer for name, buffer in self.model.named_buffers() if "running_" in name]
+        self.world.average([total, *running])
+        loss = total.item() / steps
+        if not math.isfinite(loss):
+            raise DivergedError(f"The loss became {loss} in epoch {epoch}. Try a lower train.lr.")
+        return {"train/loss": loss, "speed/samples_per_second": steps * self.batch_size / (time.perf_counter() - start)}
+
+    def _share_done(self, seconds: float) -> float:
+        train = self.config.train
+        return seconds / train.seconds if train.seconds else self.progress.steps / (train.epochs * self.steps_per_epoch)
+
+    def _held_out(self, split: Split) -> Feed:
+        perturbation = Perturbation.of(self.config.perturb, self.data.spec.modality)
+        return Feed(split, perturbation, self.config.perturb.views, self.device)
+
+    def _state(self) -> dict[str, Tensor]:
+        return {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()} | self.optimizer.state
+
+    def _model_files(self) -> dict[str, bytes]:
+        card = storage.ModelCard(
+            class_names=list(self.data.class_names),
+            modality=self.data.spec.modality,
+            shape=self.data.spec.shape,
+            params=self.config.flat(),
+            data_fingerprint=self.data.fingerprint,
+        )
+        return storage.model_files(card, self.model.state_dict())
+
+    def _details(self, test_scores: dict[str, Tensor]) -> tuple[dict[str, float], Details]:
+        names = list(self.data.class_names)
+        metrics: dict[str, float] = {}
+        fields: dict[str, Any] = {}
+        if self.model.head and self.config.bounds.final:
+            torch.manual_seed(derive_seed(self.config.train.seed, "bounds"))
+            alone = Evaluator(self.model, World(), self.batch_size, self.evaluator.most)
+            metrics, fields = theory.final_bounds(alone, self.train, self.val, self.config, self.history)
+        details = Details(class_names=names, confusion=confusion(test_scores).tolist(), **fields)
+        details.per_class["accuracy"] = theory.by_class(correct(test_scores), test_scores["label"], len(names))
+        return metrics, details

@@ -1,0 +1,49 @@
+"""The Bures-Wasserstein distance between label measures and class targets."""
+
+import torch
+from torch import Tensor
+
+from wdc.transport.roots import trace_sqrt
+
+
+def centre(points: Tensor) -> Tensor:
+    """Each input's points [..., N, d] less their mean."""
+    return points - points.mean(-2, keepdim=True)
+
+
+def label_covariance(points: Tensor, floor: float) -> Tensor:
+    """S = (1/N) Σ_i y_i y_iᵀ + (floor/d)·I of the centred points, as [B, N, d] -> [B, d, d]."""
+    count, dim = points.shape[-2:]
+    centred = centre(points)
+    blur = torch.eye(dim, dtype=points.dtype, device=points.device) * (floor / dim)
+    return torch.baddbmm(blur, centred.mT, centred, alpha=1 / count)
+
+
+def bures_squared(points: Tensor, factors: Tensor, floor: float) -> Tensor:
+    """B²(S, Σ_c) = tr S + tr Σ_c − 2 Σ_j √λ_j(A_cᵀ S A_c), where Σ_c = A_c A_cᵀ.
+
+    `points` [B, N, d] give S as in `label_covariance`, `factors` [C, d, r] are the A_c, and the result is [B, C].
+    B is a lower bound on W2 (Gelbrich, 1990), and equals it between Gaussians.
+    """
+    return _between(label_covariance(points, floor), factors)
+
+
+def target_distances(factors: Tensor) -> Tensor:
+    """W2² between every two targets, as [C, d, r] -> [C, C]."""
+    return torch.cat([_between(some @ some.mT, factors) for some in factors.split(32)])
+
+
+def certified_radius(distances: Tensor) -> Tensor:
+    """Half the gap between the two nearest targets, as squared distances [B, C] -> [B].
+
+    B is a metric below W2, so no change of the label measure that is smaller than this in W2 changes the prediction.
+    """
+    nearest, second = distances.topk(2, largest=False).values.sqrt().unbind(-1)
+    return (second - nearest) / 2
+
+
+def _between(covariances: Tensor, factors: Tensor) -> Tensor:
+    projected = torch.einsum("bde,cer->cbrd", covariances, factors)
+    compressed = torch.einsum("cbrd,cds->cbrs", projected, factors)
+    traces = covariances.diagonal(dim1=-2, dim2=-1).sum(-1, keepdim=True) + factors.square().sum((-2, -1))
+    return (traces - 2 * trace_sqrt(compressed).T).clamp_min(0)

@@ -16,12 +16,12 @@ def looks_like_cloud(array: np.ndarray) -> bool:
     if array.ndim != 2 or array.dtype in (np.uint8, bool):
         return False
     rows, columns = array.shape
-    return rows == 3 or columns == 3 or (columns <= 16 and rows > 2 * columns and (columns < 8 or rows > 8 * columns))
+    return min(rows, columns) < 8 or (columns <= 16 and rows > 8 * columns)
 
 
 def prepare_cloud(array: np.ndarray, count: int) -> np.ndarray:
     """`count` of the points in random order, centred and scaled. Points repeat only if there are too few."""
-    if array.ndim == 2 and array.shape[0] == 3 and array.shape[1] > 16:
+    if array.ndim == 2 and array.shape[0] <= 16 < array.shape[1]:
         array = array.T
     if array.ndim != 2 or array.shape[1] < 3 or not len(array):
         raise ValueError(f"a cloud is [points, 3], perhaps with further columns, but this is {array.shape}")

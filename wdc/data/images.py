@@ -55,7 +55,7 @@ def choose_shape(shapes: Counter[tuple[int, ...]], side: int | None) -> tuple[in
 def prepare_image(picture: Picture, shape: tuple[int, ...]) -> np.ndarray:
     """The whole image stretched to `shape`: uint8 if it has 8 bits, otherwise float32 in [0, 1]."""
     channels, height, width = shape
-    pixels = _array_pixels(picture) if isinstance(picture, np.ndarray) else _image_pixels(picture)
+    pixels = _array_pixels(picture) if isinstance(picture, np.ndarray) else image_pixels(picture)
     if pixels.shape[:2] != (height, width):
         pixels = _resize(pixels, height, width)
     if pixels.shape[2] > channels:
@@ -69,13 +69,8 @@ def float_range(pixels: np.ndarray) -> int:
     return 1 if pixels.max() <= 1 + _SLACK else 255
 
 
-def _is_grey(image: Image.Image) -> bool:
-    if image.mode in ("P", "PA"):
-        return not np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any()
-    return Image.getmodebase(image.mode) == "L"
-
-
-def _image_pixels(image: Image.Image) -> np.ndarray:
+def image_pixels(image: Image.Image) -> np.ndarray:
+    """[height, width, 1 or 3], upright and opaque."""
     image.load()
     if ExifTags.Base.Orientation in image.getexif():
         image = ImageOps.exif_transpose(image)
@@ -86,6 +81,12 @@ def _image_pixels(image: Image.Image) -> np.ndarray:
     mode = ("L" if _is_grey(image) else "RGB") + ("A" if image.has_transparency_data else "")
     pixels = np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
     return _on_white(pixels)
+
+
+def _is_grey(image: Image.Image) -> bool:
+    if image.mode in ("P", "PA"):
+        return not np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any()
+    return Image.getmodebase(image.mode) == "L"
 
 
 def _array_pixels(array: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wdc.config import DataConfig
+from wdc.data.archives import find_copy
 from wdc.data.cache import Entry, cached
 from wdc.data.locating import NAMES, locate
 from wdc.data.origins import origin_of
@@ -50,9 +51,8 @@ def load_data(config: DataConfig, like: Like | None = None) -> Data:
 
 def _clean_protocol(config: DataConfig, like: Like | None) -> Data:
     """CIFAR-10, with each corruption of CIFAR-10-C as a further test set."""
-    from wdc.data.archives import cifar10_beside
-
-    archive = config.archive and cifar10_beside(Path(config.archive))
+    given = Path(config.archive) if config.archive else None
+    archive = given and (find_copy("cifar10", given) or find_copy("cifar10", given.parent))
     data = load_data(config.updated({"source": "cifar10", "archive": archive, "protocol": "mixed"}), like)
     corrupted = _entry(config, (data.spec, data.class_names))
     whole = _split(corrupted, np.arange(len(corrupted.labels)))

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from wdc.config import DataConfig
+from wdc.data.archives import ARCHIVES
 from wdc.errors import UserError
 from wdc.settings import nearest
 
 BUILT_IN = ("digits", "shapes")
-DOWNLOADED = ("cifar10", "cifar100", "cifar10-c", "modelnet10", "modelnet40")
-NAMES = BUILT_IN + DOWNLOADED
+NAMES = (*BUILT_IN, *ARCHIVES)
 
 
 def locate(config: DataConfig) -> DataConfig:
@@ -20,8 +20,8 @@ def locate(config: DataConfig) -> DataConfig:
     if source not in NAMES:
         source = str(_existing("data.source", source, NAMES))
     if archive is not None:
-        if source not in DOWNLOADED:
-            raise UserError(f"data.archive goes with {', '.join(DOWNLOADED)}. Give your own data as data.source.")
+        if source not in ARCHIVES:
+            raise UserError(f"data.archive goes with {', '.join(ARCHIVES)}. Give your own data as data.source.")
         archive = str(_existing("data.archive", archive, ()))
     if config.protocol != "mixed" and source != "cifar10-c":
         raise UserError(f"data.protocol={config.protocol} goes with data.source=cifar10-c only.")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,8 @@ def _item(cell: pa.Scalar, folder: Path) -> Any:
     if isinstance(cell, pa.ListScalar) and cell.is_valid:
         return _nested(cell.values)
     value = cell.as_py()
+    if isinstance(value, dict) and "npy" in value:  # as `from_torch` writes inputs of any shape and type
+        return np.load(BytesIO(value["npy"]), allow_pickle=False)
     if isinstance(value, dict):
         value = value.get("bytes") or value.get("path")
     return folder / value if isinstance(value, str) else value

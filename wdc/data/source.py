@@ -20,7 +20,6 @@ PART_NAMES = {
 }
 INPUT_NAMES = ("img", "image", "images", "points", "cloud", "pointcloud", "x", "data", "inputs")
 LABEL_NAMES = ("label", "labels", "fine_label", "y", "target", "targets", "class", "category")
-_LISTED = 50
 
 Example = tuple[str, Any]
 """A name for messages, and a path, an encoded image, a Pillow image or an array."""
@@ -95,10 +94,10 @@ def part_named(name: str) -> int | None:
     return next((PART_NAMES[word] for word in reversed(words(name)) if word in PART_NAMES), None)
 
 
-def listing(heading: str, lines: Sequence[str]) -> str:
+def listing(heading: str, lines: Sequence[str], most: int = 100) -> str:
     """One message for many findings."""
-    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
-    return "\n  ".join([heading, *lines[:_LISTED], *more])
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return "\n  ".join([heading, *lines[:most], *more])
 
 
 def _code(shard: Shard) -> tuple[list[str], np.ndarray]:

@@ -29,12 +29,18 @@ IMAGE_SUFFIXES = frozenset(
 MESH_SUFFIXES = frozenset((".off", ".ply", ".obj", ".stl"))
 TEXT_SUFFIXES = frozenset((".xyz", ".txt", ".csv", ".tsv", ".pts"))
 EXAMPLE_SUFFIXES = IMAGE_SUFFIXES | MESH_SUFFIXES | TEXT_SUFFIXES | {".npy"}
+_TEXT_DOCUMENTS = ("readme.txt", "license.txt", "licence.txt", "notes.txt")
 _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "icon\r")
 
 
 def suffix(path: Path) -> str:
     """The extension, in lower case."""
     return path.suffix.lower()
+
+
+def is_example(path: Path) -> bool:
+    """Whether a file's name promises an image, a mesh or a cloud."""
+    return suffix(path) in EXAMPLE_SUFFIXES and path.name.lower() not in _TEXT_DOCUMENTS
 
 
 def children(folder: Path) -> list[os.DirEntry[str]]:

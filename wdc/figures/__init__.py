@@ -1,0 +1,1 @@
+"""Plots and labels from plain records, shared by MLflow's runs and the report."""

@@ -1,0 +1,52 @@
+"""What trials, models and perturbations are called wherever they are shown."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+DELTA_CAVEAT = "√δ_k bounds the mean Bures distance, not the true W2."
+
+
+def model_name(params: Mapping[str, Any]) -> str:
+    """The kind of model, with its encoder if it has a choice of them."""
+    kind = params.get("model.kind", "model")
+    encoder = params.get("model.encoder")
+    return f"{kind} {encoder}" if encoder and kind in ("deepwdc", "softmax") else str(kind)
+
+
+def views_mark(params: Mapping[str, Any]) -> str:
+    """Several views of an input make the task easier, so such a result is never shown unmarked."""
+    views = params.get("perturb.views") or 1
+    return f"{views} views" if views > 1 else ""
+
+
+def preset_name(params: Mapping[str, Any]) -> str:
+    """The preset, or the name of the user's own perturbation."""
+    function = params.get("perturb.function")
+    return str(function).rpartition(":")[2] if function else str(params.get("perturb.preset", "none"))
+
+
+def trial_name(params: Mapping[str, Any]) -> str:
+    """For example `crop24 ×0.5 deepwdc gated d32 random r3`."""
+    preset = preset_name(params)
+    words = [preset, "" if preset == "none" else f"×{params.get('perturb.severity', 1):g}", views_mark(params)]
+    words.append(model_name(params))
+    if params.get("model.kind") == "deepwdc":
+        forms = {"model.feature_dim": "d{}", "target.family": "{}", "target.rank": "r{}"}
+        words += [form.format(params[name]) for name, form in forms.items() if params.get(name)]
+    if seed := params.get("train.seed"):
+        words.append(f"seed {seed}")
+    return " ".join(filter(None, words))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A Markdown table in which every cell is plain text."""
+    lines = [[markdown_text(cell) for cell in row] for row in (header, *rows)]
+    lines.insert(1, ["---"] * len(header))
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def markdown_text(text: str) -> str:
+    """One line of Markdown that renders as `text`."""
+    escaped = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

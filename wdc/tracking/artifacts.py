@@ -1,0 +1,36 @@
+"""The files that a finished run gets: its model, made loadable by MLflow, and its figures."""
+
+import json
+import platform
+from collections.abc import Mapping
+
+from wdc.records import Details, TrialRecord
+from wdc.tracking.content import Files
+from wdc.tracking.provenance import versions
+from wdc.tracking.redact import redact
+
+
+def trial_files(trial: TrialRecord, given: Files) -> dict[str, bytes]:
+    """The trial's own files, and what is derived from them."""
+    files = {name: redact(data.decode()).encode() if name.endswith(".json") else data for name, data in given().items()}
+    if "model/model.json" in files:
+        files |= _pyfunc_files()
+    return files
+
+
+def sweep_files(best: Mapping[str, TrialRecord]) -> dict[str, bytes]:
+    """The figures of a parent run."""
+    return {}
+
+
+def _pyfunc_files() -> dict[str, bytes]:
+    """Written by hand, because `log_model` spends seconds in a subprocess to infer the requirements."""
+    flavor = {"loader_module": "wdc.tracking.pyfunc", "python_version": platform.python_version()}
+    pinned = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in _NEEDED]
+    return {
+        "model/MLmodel": json.dumps({"flavors": {"python_function": flavor}}, indent=2).encode(),  # JSON is YAML
+        "model/requirements.txt": "".join(pinned).encode(),
+    }
+
+
+_NEEDED = ("torch", "torchvision", "mlflow")

@@ -1,0 +1,176 @@
+"""Make MLflow's runs agree with their `Content`.
+
+Every write follows a read of the run, and the tags that say "up to date" are written last. So a push may be
+cut off anywhere, and the next one, from any process, adds exactly what is missing.
+"""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag
+
+from wdc.tracking.content import SWEEP_TAG, TRIAL_TAG, Content, Files
+from wdc.tracking.provenance import provenance
+from wdc.tracking.store import Store
+
+STATUS = {
+    "running": "RUNNING",
+    "complete": "FINISHED",
+    "pruned": "KILLED",
+    "failed": "FAILED",
+    "interrupted": "KILLED",
+}
+_DIGEST_TAG = "wdc.digest"
+_FILES_TAG = "wdc.files"
+_PAGE = 250
+
+
+class Known(NamedTuple):
+    """All that is kept in memory of a run."""
+
+    run_id: str
+    digest: str | None
+    has_files: bool
+
+
+class Mirror:
+    """One experiment's runs, by the keys in their tags."""
+
+    def __init__(self, client: MlflowClient, store: Store, experiment: str, preload: bool) -> None:
+        """With `preload`, list the runs once, so that no later push searches however large the sweep grows."""
+        self._client = client
+        self._experiment = experiment
+        self._experiment_id = store.experiment_id(self._client, experiment)
+        self._preloaded = preload
+        self._doubtful: set[str] = set()
+        self.known: dict[str, Known] = {}
+        if preload:
+            self._learn("")
+
+    def is_active(self) -> bool:
+        """Whether the experiment is still there. Raises if the store does not answer."""
+        found = self._client.get_experiment_by_name(self._experiment)
+        return bool(found and found.experiment_id == self._experiment_id and found.lifecycle_stage == "active")
+
+    def is_current(self, key: str, digest: str, needs_files: bool) -> bool:
+        """Whether the key's run already holds the content with that digest."""
+        known = self.known.get(key)
+        return bool(known and known.digest == digest and (known.has_files or not needs_files))
+
+    def push(self, content: Content, digest: str, files: Files | None, parent_id: str | None = None) -> None:
+        """Create or update a run. `files` is called if the run lacks them."""
+        with self._doubt_on_failure(content.key):
+            self._update(self._find_or_create(content, parent_id), content, digest, files, parent_id)
+
+    def adopt(self, content: Content) -> None:
+        """Make sure that a run exists, and leave it as it is if it already has content."""
+        with self._doubt_on_failure(content.key):
+            run = self._find_or_create(content, None)
+            if _DIGEST_TAG not in run.data.tags:
+                self._update(run, content, "new", None, None)
+
+    @contextmanager
+    def _doubt_on_failure(self, key: str) -> Iterator[None]:
+        """A request that failed may have been carried out, or may yet be. So the key is searched for from now on."""
+        try:
+            yield
+        except Exception:
+            self.known.pop(key, None)
+            self._doubtful.add(key)
+            raise
+
+    def _find_or_create(self, content: Content, parent_id: str | None) -> Run:
+        if content.key in self._doubtful or not (self._preloaded or content.key in self.known):
+            # A filter cannot quote every key, so odd characters become wildcards and `_learn` sorts it out.
+            pattern = "".join(char if char.isalnum() else "_" for char in content.key)
+            self._learn(f"tags.`{content.key_tag}` LIKE '{pattern}'")
+        if known := self.known.get(content.key):
+            return self._client.get_run(known.run_id)
+        tags = provenance() | {content.key_tag: content.key, "wdc.state": "running"} | content.tags | _under(parent_id)
+        return self._client.create_run(self._experiment_id, tags=tags, run_name=content.name)
+
+    def _learn(self, filter_string: str) -> None:
+        for run in self._search(filter_string):
+            tags = run.data.tags
+            if (key := tags.get(TRIAL_TAG) or tags.get(SWEEP_TAG)) is not None:
+                found = Known(run.info.run_id, tags.get(_DIGEST_TAG), _FILES_TAG in tags)
+                other = self.known.get(key, found)
+                self.known[key], twin = (found, other) if found.digest and not other.digest else (other, found)
+                if twin.run_id != self.known[key].run_id and twin.digest is None:
+                    self._client.delete_run(twin.run_id)  # from a request that arrived after its retry
+
+    def _search(self, filter_string: str) -> Iterator[Run]:
+        token = None
+        while True:
+            page = self._client.search_runs([self._experiment_id], filter_string, max_results=_PAGE, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _update(self, run: Run, content: Content, digest: str, files: Files | None, parent_id: str | None) -> None:
+        run_id, stored = run.info.run_id, run.data.tags
+        tags = content.tags | _under(parent_id) | {"mlflow.runName": content.name}
+        # Params cannot be changed, so one that differs after a resume, such as the device, keeps its first value.
+        params = [Param(name, value) for name, value in content.params.items() if name not in run.data.params]
+        self._client.log_batch(run_id, _new_metrics(run, content), params, _changed(tags, stored), synchronous=True)
+        if "wdc.error" in stored and "wdc.error" not in tags:
+            self._client.delete_tag(run_id, "wdc.error")
+
+        closing = {"wdc.state": str(content.state)}
+        is_sweep = content.key_tag == SWEEP_TAG
+        try:
+            if is_sweep or content.state != "running" or _DIGEST_TAG not in stored:
+                uploads = {name: text.encode(errors="replace") for name, text in content.documents.items()}
+                self._upload(run_id, uploads)
+            if files and (is_sweep or _FILES_TAG not in stored):
+                self._upload(run_id, files())
+                closing[_FILES_TAG] = "stored"
+            closing[_DIGEST_TAG] = digest
+        finally:  # a run gets its true state even if its files cannot be stored
+            self._set_status(run, STATUS[content.state])
+            self._client.log_batch(run_id, tags=_changed(closing, stored), synchronous=True)
+        self.known[content.key] = Known(run_id, digest, _FILES_TAG in closing or _FILES_TAG in stored)
+
+    def _set_status(self, run: Run, status: str) -> None:
+        if status == run.info.status:
+            return
+        if status == "RUNNING":
+            self._client.update_run(run.info.run_id, status)
+        else:
+            self._client.set_terminated(run.info.run_id, status)
+
+    def _upload(self, run_id: str, files: Mapping[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory(prefix="wdc-") as folder:
+            for name, data in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+            self._client.log_artifacts(run_id, folder)
+
+
+def _new_metrics(run: Run, content: Content) -> list[Metric]:
+    """The points past each metric's last stored step.
+
+    MLflow drops a point that it already holds only if the timestamp is equal too, so that depends on the step
+    alone. A request that arrives after its retry then doubles nothing.
+    """
+    last = {metric.key: metric.step for metric in run.data.to_proto().metrics}
+    points = [(name, step, value) for name, step, value in content.series if step > last.get(name, -1)]
+    points += [
+        (name, last.get(name, -1) + 1, value)
+        for name, value in content.gauges.items()
+        if run.data.metrics.get(name) != value
+    ]
+    return [Metric(name, value, run.info.start_time + step, step) for name, step, value in points]
+
+
+def _changed(tags: Mapping[str, str], stored: Mapping[str, str]) -> list[RunTag]:
+    return [RunTag(name, value) for name, value in tags.items() if stored.get(name) != value]
+
+
+def _under(parent_id: str | None) -> dict[str, str]:
+    return {"mlflow.parentRunId": parent_id} if parent_id else {}

@@ -1,0 +1,150 @@
+"""Record trials to MLflow without ever making the caller wait for it."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from wdc.records import State, TrialRecord
+from wdc.tracking.artifacts import sweep_files, trial_files
+from wdc.tracking.content import Content, Files, digest, sweep_content, trial_content
+from wdc.tracking.outbox import Outbox, UnreachableError
+from wdc.tracking.redact import redact_message
+from wdc.tracking.store import Store
+
+if TYPE_CHECKING:
+    from wdc.tracking.mirror import Mirror
+
+_FINAL_STATES = ("complete", "pruned", "failed")
+_STALL_SECONDS = 180.0  # room for MLflow's import and a new store on a busy machine
+
+
+class Recorder:
+    """Mirrors trial records into the runs of an experiment, nested under a parent run if `parent_key` is given.
+
+    Leaving the `with` block waits for as long as records keep arriving, but only `patience` seconds for a store
+    that fails. Nothing is lost then: a later recorder that is given the same records delivers the rest.
+    """
+
+    def __init__(
+        self,
+        experiment: str,
+        parent_key: str | None = None,
+        parent_params: Mapping[str, Any] | None = None,
+        *,
+        patience: float = 10.0,
+    ) -> None:
+        self._store = Store.current()
+        self._experiment = experiment
+        self._parent_key = parent_key
+        self._parent_params = dict(parent_params or {})
+        self._patience = patience
+        self._mirror: Mirror | None = None
+        self._files: dict[str, Files] = {}
+        self._problem = ""
+        self._outbox = Outbox(partial(self._deliver, lambda mirror: None), self._note_failure)
+
+    def __enter__(self) -> Self:
+        self._outbox.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._outbox.close(self._patience, _STALL_SECONDS)
+        if not self.delivered:
+            _warn(
+                f"{len(self._outbox)} run(s) are not up to date in MLflow at {self._store} "
+                f"({self._problem or 'no answer'}). Run the same command again to deliver them."
+            )
+
+    @property
+    def delivered(self) -> bool:
+        """Whether MLflow holds everything that was synced."""
+        return len(self._outbox) == 0
+
+    def sync(self, trial: TrialRecord, files: Files | None = None) -> None:
+        """Have the trial's run mirror the record as it is now.
+
+        `files` gives the model and the details by artifact name. The background thread calls it once the state
+        is final, unless the run already has them.
+        """
+        if files and trial.state in _FINAL_STATES:
+            self._files[trial.key] = files
+        snapshot = json.dumps(trial.model_dump(), sort_keys=True, default=str)
+        self._outbox.put(trial.key, partial(self._deliver, partial(self._push_trial, trial.key, snapshot)))
+
+    def sync_parent(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> None:
+        """Have the parent run show the sweep's state and summary and, once the sweep has stopped, its figures."""
+        content = self._parent_content(state, trials, best)
+        files = None
+        if best and state != "running":
+            files = partial(sweep_files, {cell: trial.model_copy(deep=True) for cell, trial in best.items()})
+        self._outbox.put(content.key, partial(self._deliver, partial(_push_parent, content, files)))
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait until all is delivered, or for `timeout` seconds. Returns whether it is."""
+        return self._outbox.flush(timeout)
+
+    def run_id(self, key: str) -> str | None:
+        """The id of the run of a trial, or of the parent, once it has been delivered."""
+        known = self._mirror.known.get(key) if self._mirror else None
+        return known.run_id if known else None
+
+    def _parent_content(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> Content:
+        if self._parent_key is None:
+            raise ValueError("This recorder was given no parent_key.")
+        return sweep_content(self._parent_key, self._experiment, self._parent_params, state, trials, best)
+
+    def _deliver(self, push: Callable[["Mirror"], None]) -> None:
+        """Run `push`, and tell a failure of the whole store from a failure of this one record."""
+        try:
+            mirror = self._mirror = self._mirror or self._connect()
+        except Exception as error:
+            raise UnreachableError(error) from error
+        try:
+            push(mirror)
+        except Exception:
+            try:
+                if not mirror.is_active():
+                    self._mirror = None
+            except Exception as error:
+                raise UnreachableError(error) from error
+            raise
+
+    def _connect(self) -> "Mirror":
+        client = self._store.open()
+        from wdc.tracking.mirror import Mirror
+
+        return Mirror(client, self._store, self._experiment, preload=self._parent_key is not None)
+
+    def _push_trial(self, key: str, snapshot: str, mirror: "Mirror") -> None:
+        parent_id = None
+        if self._parent_key is not None:
+            if self._parent_key not in mirror.known:
+                mirror.adopt(self._parent_content("running", [], {}))
+            parent_id = mirror.known[self._parent_key].run_id
+        version, files = digest(f"{parent_id}{snapshot}"), self._files.get(key)
+        if not mirror.is_current(key, version, needs_files=files is not None):
+            trial = TrialRecord.model_validate(json.loads(snapshot))
+            if trial.state not in _FINAL_STATES:
+                files = None
+            artifacts = partial(trial_files, trial, files) if files else None
+            mirror.push(trial_content(trial, nested=parent_id is not None), version, artifacts, parent_id)
+        if files:
+            del self._files[key]
+
+    def _note_failure(self, error: Exception) -> None:
+        problem = " ".join(redact_message(str(error) or repr(error)).split())[:300]
+        if not self._problem:
+            _warn(f"Cannot record to MLflow at {self._store} just now ({problem}). Work goes on, and so do retries.")
+        self._problem = problem
+
+
+def _push_parent(content: Content, files: Files | None, mirror: "Mirror") -> None:
+    version = digest(repr(content))
+    if not mirror.is_current(content.key, version, needs_files=False):
+        mirror.push(content, version, files)
+
+
+def _warn(message: str) -> None:
+    print(f"wdc: {message}", file=sys.stderr)

@@ -1,0 +1,106 @@
+"""Find and open the MLflow store. MLflow is imported only once its outside calls are switched off."""
+
+import os
+import sqlite3
+import uuid
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from wdc.files import home, write_atomically
+from wdc.tracking.redact import redact
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",  # it logs the errors that it raises, unredacted and at every retry
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    """Where runs are recorded: `MLFLOW_TRACKING_URI` if it is set, or else SQLite under `folder`."""
+
+    folder: Path
+    given_uri: str | None = None
+
+    @classmethod
+    def current(cls) -> Self:
+        """The store that the environment names now."""
+        return cls(home(), os.environ.get("MLFLOW_TRACKING_URI") or None)
+
+    def __str__(self) -> str:
+        return redact(self.given_uri or str(self.folder / "mlflow.db"))
+
+    @property
+    def is_server(self) -> bool:
+        """Whether this is a tracking server, which has its own UI and decides where artifacts go."""
+        return (self.given_uri or "").startswith(("http://", "https://", "databricks"))
+
+    @property
+    def artifacts(self) -> Path:
+        """The root of the artifacts of a database that is used without a server."""
+        return self.folder / "artifacts"
+
+    @property
+    def uri(self) -> str:
+        """The tracking URI, credentials included."""
+        from sqlalchemy import URL
+
+        return self.given_uri or URL.create("sqlite", database=str(self.folder / "mlflow.db")).render_as_string()
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        """The database's file, if it is SQLite."""
+        from sqlalchemy import make_url
+
+        database = make_url(self.uri).database if self.uri.startswith("sqlite:///") else None
+        return Path(database).resolve() if database else None
+
+    def open(self) -> "MlflowClient":
+        """A client, with a new SQLite file if there is none."""
+        for name, value in QUIET.items():
+            os.environ.setdefault(name, value)
+        # MLflow would resend a request whose answer was lost, and so create a run twice. The recorder looks first.
+        os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        from filelock import FileLock
+        from mlflow import MlflowClient
+
+        if (file := self.sqlite_file) and not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{file}.lock"):
+                if not file.exists():
+                    write_atomically(file, _empty_database(self.artifacts))
+        return MlflowClient(self.uri)
+
+    def experiment_id(self, client: "MlflowClient", name: str) -> str:
+        """The id of the active experiment of that name, which is created if need be."""
+        experiment = client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage == "active":
+            return experiment.experiment_id
+        if experiment:
+            # A deleted experiment keeps its name taken, and only an active one can be renamed.
+            client.restore_experiment(experiment.experiment_id)
+            client.rename_experiment(experiment.experiment_id, f"{name} (deleted {experiment.experiment_id})")
+            client.delete_experiment(experiment.experiment_id)
+        location = None if self.is_server else self.artifacts.as_uri()
+        # Without this tag the UI opens an experiment on its page for language-model traces.
+        return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+
+
+def _empty_database(artifacts: Path) -> bytes:
+    """MLflow's schema, built in memory: on disk each migration waits for a sync, and a kill leaves half a schema."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as connection:
+        SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
+        return connection.serialize()

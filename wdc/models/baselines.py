@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wdc.models.trunks import PointBlock
+from wdc.models.head import peak
+from wdc.models.trunks import PointBlock, strided_conv
 
 _NEIGHBOURS = 20
 _DISTANCES_AT_ONCE = 2**22
@@ -15,7 +16,7 @@ def resnet18(channels: int, classes: int, stride: int) -> nn.Module:
     from torchvision import models  # slow to import
 
     network = models.resnet18(num_classes=classes, zero_init_residual=True)
-    network.conv1, network.maxpool = _small_stem(channels, stride), nn.Identity()
+    network.conv1, network.maxpool = strided_conv(channels, 64, stride), nn.Identity()
     return network
 
 
@@ -24,7 +25,7 @@ def densenet121(channels: int, classes: int, stride: int) -> nn.Module:
     from torchvision import models
 
     network = models.densenet121(num_classes=classes)
-    network.features.conv0, network.features.pool0 = _small_stem(channels, stride), nn.Identity()
+    network.features.conv0, network.features.pool0 = strided_conv(channels, 64, stride), nn.Identity()
     for module in network.modules():
         if isinstance(module, nn.AvgPool2d):
             module.ceil_mode = True  # so that the smallest images keep a pixel
@@ -41,7 +42,7 @@ class PointNet(nn.Module):
         self.head = _head(16 * width, width, classes, dropout=0.3)
 
     def forward(self, clouds: Tensor) -> Tensor:
-        return self.head(_peak(self.points(clouds)))
+        return self.head(peak(self.points(clouds)))
 
 
 class EdgeConv(nn.Module):
@@ -82,7 +83,7 @@ class DGCNN(nn.Module):
         for edge in self.edges:
             stages.append(edge(stages[-1]))
         features = self.embedding(torch.cat(stages[1:], -1))
-        return self.head(torch.cat([_peak(features), features.mean(1)], 1))
+        return self.head(torch.cat([peak(features), features.mean(1)], 1))
 
 
 @torch.no_grad()
@@ -98,15 +99,6 @@ def nearest_neighbours(features: Tensor) -> Tensor:
             nearest = [block.topk(min(_NEIGHBOURS, count), largest=False, sorted=False).indices for block in blocks]
             found.append(torch.cat(nearest, 1))
     return torch.cat(found)
-
-
-def _peak(features: Tensor) -> Tensor:
-    return F.adaptive_max_pool2d(features.mT.unsqueeze(-1), 1).flatten(1)
-
-
-def _small_stem(channels: int, stride: int) -> nn.Module:
-    kernel = max(3, stride + 1 | 1)
-    return nn.Conv2d(channels, 64, kernel, stride, kernel // 2, bias=False)
 
 
 def _head(inputs: int, width: int, classes: int, dropout: float, slope: float = 0.0) -> nn.Module:

@@ -29,6 +29,11 @@ class Output(NamedTuple):
         return None if self.distances is None else certified_radius(self.distances)
 
 
+def peak(features: Tensor) -> Tensor:
+    """The maximum over the points, [B, N, channels] -> [B, channels], with a cheaper backward pass than `amax`."""
+    return F.adaptive_max_pool2d(features.mT.unsqueeze(-1), 1).flatten(1)
+
+
 class Pooled(nn.Module):
     """A small MLP on the mean and the maximum over the points, as [B, N, channels] -> [B, outputs]."""
 
@@ -38,9 +43,7 @@ class Pooled(nn.Module):
         self.output = nn.Linear(_HIDDEN, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        # Pooling in this layout is vectorised, and its backward pass touches only the maxima.
-        peak = F.adaptive_max_pool2d(features.mT.unsqueeze(-1), 1).flatten(1)
-        return self.output(self.hidden(torch.cat([features.mean(1), peak], 1)).relu())
+        return self.output(self.hidden(torch.cat([features.mean(1), peak(features)], 1)).relu())
 
 
 class WassersteinHead(nn.Module):

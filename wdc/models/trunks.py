@@ -1,5 +1,7 @@
 """Trunks, which turn an input into features at many points: [B, ...] -> [B, N, channels]."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,22 +14,42 @@ from wdc.perturb.images import ImageParameters
 from wdc.perturb.presets import parameters_at
 
 
+def strided_conv(inputs: int, outputs: int, stride: int) -> nn.Conv2d:
+    """A 3×3 convolution, or a larger one if its stride would otherwise skip pixels."""
+    reach = max(1, (stride + 1) // 2)
+    return nn.Conv2d(inputs, outputs, 2 * reach + 1, stride, reach, bias=False)
+
+
+class WrapRows(torch.autograd.Function):
+    """Pad a row at each end, cyclically. Autograd's own backward pass would fill and add three whole maps."""
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor) -> Tensor:
+        return torch.cat([features[:, :, -1:], features, features[:, :, :1]], 2)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        inner = gradient[:, :, 1:-1].clone()
+        inner[:, :, 0] += gradient[:, :, -1]
+        inner[:, :, -1] += gradient[:, :, 0]
+        return inner
+
+
 class ConvBlock(nn.Module):
     """3×3 convolution, BatchNorm and ReLU, with a shortcut where the shape allows. `cyclic` wraps the rows around."""
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1, cyclic: bool = False) -> None:
         super().__init__()
-        kernel = max(3, stride + 1 | 1)
-        self.wrap = kernel // 2 if cyclic else 0
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel // 2 - self.wrap, kernel // 2), bias=False)
+        self.conv = strided_conv(inputs, outputs, stride)
+        self.cyclic = cyclic
+        if cyclic:
+            self.conv.padding = (0, 1)
         self.norm = nn.BatchNorm2d(outputs)
         self.shortcut = inputs == outputs and stride == 1
 
     def forward(self, features: Tensor) -> Tensor:
-        padded = features
-        if self.wrap:
-            padded = torch.cat([features[:, :, -self.wrap :], features, features[:, :, : self.wrap]], 2)
-        change = self.norm(self.conv(padded.contiguous(memory_format=torch.channels_last))).relu_()
+        features = features.contiguous(memory_format=torch.channels_last)
+        change = self.norm(self.conv(WrapRows.apply(features) if self.cyclic else features)).relu_()
         return features + change if self.shortcut else change
 
 
@@ -97,9 +119,8 @@ def _paper_trunk(spec: InputSpec, width: int, depth: int, stride: int) -> nn.Mod
     if spec.modality == "cloud":
         return PointwiseBlocks(3, width, depth)
     narrow = max(4, width // 4)
-    kernel = max(3, stride + 1 | 1)
     return nn.Sequential(
-        nn.Conv2d(spec.shape[0], narrow, kernel, stride, kernel // 2),
+        strided_conv(spec.shape[0], narrow, stride),
         nn.ReLU(inplace=True),
         nn.Conv2d(narrow, narrow, 3, padding=1),
         nn.ReLU(inplace=True),

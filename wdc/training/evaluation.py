@@ -56,14 +56,11 @@ class Evaluator:
             raise DivergedError("The model's outputs are not finite. Try a lower train.lr.")
         return scores
 
-    def norms(self, feed: Feed) -> dict[str, float]:
-        """The perturbation's norms, on up to 2,048 inputs."""
-        return feed_norms(feed, self.batches(feed, spread(len(feed), self.most or _NORM_INPUTS)))
 
-
-def feed_norms(feed: Feed, batches: list[Tensor]) -> dict[str, float]:
-    pairs = ((originals[:, 0], perturbed[:, 0]) for originals, perturbed in map(feed.pairs, batches))
-    return perturbation_norms(pairs)
+def measure_norms(feed: Feed) -> dict[str, float]:
+    """The perturbation's norms, on up to 2,048 inputs."""
+    pairs = map(feed.pairs, spread(len(feed), _NORM_INPUTS).to(feed.device).split(64))
+    return perturbation_norms((originals[:, 0], perturbed[:, 0]) for originals, perturbed in pairs)
 
 
 def join(parts: list[dict[str, Tensor]]) -> dict[str, Tensor]:

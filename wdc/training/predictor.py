@@ -16,7 +16,7 @@ from wdc.errors import UserError
 from wdc.models import build_classifier
 from wdc.perturb import Perturbation
 from wdc.perturb.presets import PARAMETER_NAMES
-from wdc.training.evaluation import Evaluator, correct, mean, quality
+from wdc.training.evaluation import Evaluator, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, as_float
 from wdc.training.machine import World, prepare_device
 from wdc.training.storage import ModelCard, read_model
@@ -89,7 +89,7 @@ class Predictor:
         perturbation = Perturbation.of(config.perturb, self.spec.modality)
         feed = Feed(data.test, perturbation, config.perturb.views, device)
         scores = evaluator.scores(feed, config.bounds.inputs)
-        metrics = quality(scores, "test") | evaluator.norms(feed) | {"perturb.views": config.perturb.views}
+        metrics = quality(scores, "test") | measure_norms(feed) | {"perturb.views": config.perturb.views}
         metrics |= {f"test/{name}": mean(scores[name]) for name in ("w2", "delta_k", "delta_quad") if name in scores}
         if "radius" in scores:
             metrics["test/certified_radius"] = mean(scores["radius"])

@@ -22,7 +22,7 @@ from wdc.perturb.sheet import contact_sheet
 from wdc.records import Details, EpochRecord
 from wdc.training import storage, theory
 from wdc.training.defaults import resolve
-from wdc.training.evaluation import Evaluator, confusion, correct, mean, quality
+from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, spread
 from wdc.training.machine import World, prepare_device
 from wdc.training.optimizer import Optimizer
@@ -128,7 +128,7 @@ class Trial:
             for name, split in self.data.extra_tests.items():
                 metrics[f"test/accuracy/{name}"] = mean(correct(self.evaluator.scores(self._held_out(split))))
         if self.world.rank == 0:
-            metrics |= self.evaluator.norms(self.val)
+            metrics |= measure_norms(self.val)
             files |= {f"model/{name}": content for name, content in self._model_files().items()}
             if evaluate:
                 bounds, details = self._details(scores)

@@ -1,0 +1,114 @@
+"""Train, load and evaluate from Python, in one process and without Ray."""
+
+import os
+import re
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import wdc.data
+from wdc.config import Config
+from wdc.errors import UserError
+from wdc.files import write_atomically
+from wdc.records import EpochRecord
+from wdc.settings import flatten, read_toml
+from wdc.tracking import Recorder, fetch_model
+from wdc.training import Predictor, Trial
+from wdc.training.folder import RunFolder, open_run
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[float, list[EpochRecord]], None]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run. `wdc.load(result.out)` gives its model, and `run_id` is its MLflow run if it has one."""
+
+    metrics: dict[str, float]
+    history: list[EpochRecord]
+    config: Config
+    out: Path
+    run_id: str | None
+
+
+def train(
+    config: Config | Mapping[str, Any] | PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    train_data: torch.utils.data.Dataset[Any] | None = None,
+    test_data: torch.utils.data.Dataset[Any] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Train one model, or resume it if the same call was interrupted.
+
+    `config` is a `Config`, a mapping of dotted or nested settings, or a TOML file. `train_data` and `test_data`, torch
+    Datasets of (input, label), take the place of `data.source`. After each step `progress` is given the share that
+    is done and the epochs' records.
+    """
+    if not isinstance(config, Config):
+        config = Config.build(read_toml(Path(config)) if isinstance(config, str | os.PathLike) else config or {})
+    if config.train.workers > 1:
+        raise UserError("wdc train runs in one process. For train.workers above 1, use wdc sweep.")
+    if train_data is not None:
+        config = config.updated({"data.source": wdc.data.from_torch(train_data, test_data)})
+    elif test_data is not None:
+        raise UserError("test_data needs train_data as well.")
+    config = config.model_copy(update={"data": wdc.data.locate(config.data)})
+    data = wdc.data.load_data(config.data)
+    trial = Trial(config, data)
+    with open_run(Path(out) if out else None, config.flat(), trial.config.flat(), data.fingerprint) as run:
+        recorder = Recorder(config.tracking.experiment) if config.tracking.enabled else None
+        with recorder or nullcontext():
+            _run(trial, run, (lambda: recorder.sync(run.record, run.results)) if recorder else lambda: None, progress)
+        run.save(reported=recorder is None or recorder.delivered)
+    run_id = recorder.run_id(run.record.key) if recorder else None
+    return Result(run.record.metrics, run.record.epochs, trial.config, run.path, run_id)
+
+
+def load(model: PathLike) -> Predictor:
+    """The model in an `--out` folder or an MLflow run."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        return Predictor.load(folder)
+    if not re.fullmatch("[0-9a-f]{32}", str(model)):
+        raise UserError(f"{model} is neither a model's folder nor an MLflow run id.")
+    with tempfile.TemporaryDirectory() as scratch:
+        return Predictor.load(fetch_model(str(model), Path(scratch)))
+
+
+def evaluate(model: PathLike, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
+    """A stored model's test metrics, optionally under other `data` and `perturb` settings."""
+    return load(model).evaluate(flatten(settings or {}))
+
+
+def _run(trial: Trial, run: RunFolder, sync: Callable[[], None], progress: Progress | None) -> None:
+    """Take the run from wherever it stands to its end, with its record true however that goes."""
+    record = run.record
+    try:
+        if record.state == "complete":
+            print(f"This run has already finished in {run.path}", file=sys.stderr)
+            return
+        if run.checkpoint.exists():
+            trial.restore(run.checkpoint.read_bytes())
+            print(f"Resuming after epoch {trial.history[-1].epoch} in {run.path}", file=sys.stderr)
+        record.state, record.error, record.epochs = "running", None, trial.history
+        run.save()
+        for _ in trial.epochs(progress and (lambda share: progress(share, trial.history))):
+            write_atomically(run.checkpoint, trial.checkpoint())
+            sync()
+        outcome = trial.finish()
+        run.complete(outcome.metrics, outcome.files)
+    except Exception:
+        record.state, record.error = "failed", traceback.format_exc()
+        raise
+    finally:
+        if record.state == "running":
+            record.state = "interrupted"
+        sync()

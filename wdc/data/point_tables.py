@@ -2,13 +2,15 @@
 
 import csv
 import re
+import unicodedata
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _AXIS = re.compile(r"(?:(?:points?|pos|position|coords?|vertex)[\W_]*)?([xyz])(?:[\W_]+(?!norm)\w+)?", re.IGNORECASE)
-_COMMENT = ("#", "//", "%")
+_COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # but #DIV/0! is a spreadsheet's broken cell
 
 
 def read_point_table(path: Path) -> np.ndarray:
@@ -17,14 +19,15 @@ def read_point_table(path: Path) -> np.ndarray:
     if "\0" in text:
         raise ValueError("it is not UTF-8 text; save it as UTF-8")
     lines = {at: line for at, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')}
-    content = {at: line for at, line in lines.items() if not line.lstrip().startswith(_COMMENT)}
+    content = {at: line for at, line in lines.items() if not _COMMENT.match(line)}
     delimiter = _delimiter(list(content.values())[len(content) // 2] if content else "")
     first = next((at for at, line in content.items() if _is_point(_cells(line, delimiter))), None)
     if first is None:
         raise ValueError("it has no line with three numbers, x, y and z")
     rows = {at: line for at, line in content.items() if at >= first}
     headings = [_cells(line.lstrip("#/% "), delimiter) for at, line in lines.items() if at < first]
-    width = len(_cells(rows[first], delimiter))
+    fullest = max(rows.values(), key=lambda line: line.count(delimiter)) if delimiter else rows[first]
+    width = len(_cells(fullest.rstrip(",;\t "), delimiter))
     for heading in reversed(headings):
         if columns := _named_columns(heading, width, delimiter):
             return _numbers(rows, delimiter, columns)
@@ -61,21 +64,21 @@ def _named_columns(heading: list[str], width: int, delimiter: str | None) -> lis
     axes = [match[1].lower() if (match := _AXIS.fullmatch(cell.rstrip(")]"))) else "" for cell in heading]
     if not set("xyz") <= set(axes):
         return None
-    if len(heading) == width - 1:  # R writes no heading above its row names
+    if len(heading) == width - 1 and delimiter != ",":  # R's write.table puts no heading above its row names
         return [axes.index(axis) + 1 for axis in "xyz"]
     if len(heading) < width:
         raise ValueError(
-            f"its header has {len(heading)} columns but its first point has {width}; "
+            f"its header has {len(heading)} columns but its points have up to {width}; "
             "if the numbers have decimal commas, separate them with semicolons"
         )
     return [axes.index(axis) for axis in "xyz"]
 
 
 def _unnamed_coordinates(rows: dict[int, str], delimiter: str | None) -> np.ndarray:
-    cells = _cells(list(rows.values())[-1], delimiter)
-    columns = [at for at, cell in enumerate(cells) if _NUMBER.fullmatch(cell)]
+    sample = [_cells(line, delimiter) for line in islice(rows.values(), 20)]
+    columns = sorted({at for cells in sample for at, cell in enumerate(cells) if _NUMBER.fullmatch(cell)})
     if len(columns) < 3:
-        raise ValueError(f"line {max(rows)} has {len(columns)} numbers, but a point needs x, y and z")
+        raise ValueError(f"it has {len(columns)} columns of numbers, but a point needs x, y and z")
     values = _numbers(rows, delimiter, columns[:4])
     if delimiter == "," and len(columns) >= 5 and not any("." in line or '"' in line for line in rows.values()):
         raise ValueError("its commas may be decimal marks or separators; add a header that names x, y and z")
@@ -87,18 +90,23 @@ def _unnamed_coordinates(rows: dict[int, str], delimiter: str | None) -> np.ndar
 
 def _numbers(rows: dict[int, str], delimiter: str | None, columns: list[int]) -> np.ndarray:
     try:
-        return np.loadtxt(list(rows.values()), delimiter=delimiter, usecols=columns, quotechar='"', ndmin=2)
+        lines = list(rows.values())
+        return np.loadtxt(lines, delimiter=delimiter, usecols=columns, quotechar='"', comments=None, ndmin=2)
     except ValueError:  # decimal commas, or a fault whose line the user needs to know
-        return np.array([_point(at, _cells(line, delimiter), columns) for at, line in rows.items()])
+        table = {at: _picked(at, _cells(line, delimiter), columns) for at, line in rows.items()}
+    # Beside decimal points, a comma may group thousands, so it is not read at all.
+    mark = "." if any("." in cell for cells in table.values() for cell in cells) else ","
+    return np.array([[_number(at, cell, mark) for cell in cells] for at, cells in table.items()])
 
 
-def _point(line: int, cells: list[str], columns: list[int]) -> list[float]:
+def _picked(line: int, cells: list[str], columns: list[int]) -> list[str]:
     if len(cells) <= max(columns):
-        raise ValueError(f"line {line} has {len(cells)} columns, but {max(columns) + 1} are needed")
-    point = []
-    for column in columns:
-        try:
-            point.append(float(cells[column].replace(",", ".")))
-        except ValueError:
-            raise ValueError(f"line {line}, column {column + 1}: {cells[column]!r} is not a plain number") from None
-    return point
+        raise ValueError(f"line {line} ends after column {len(cells)}, but {max(columns) + 1} are needed")
+    return [cells[column] for column in columns]
+
+
+def _number(line: int, cell: str, decimal_mark: str) -> float:
+    try:
+        return float(unicodedata.normalize("NFKC", cell).replace("−", "-").replace(decimal_mark, "."))
+    except ValueError:
+        raise ValueError(f"line {line}: {cell!r} is not a plain number, such as -1234.5") from None

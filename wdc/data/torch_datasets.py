@@ -26,7 +26,7 @@ def from_torch(train: Any, test: Any = None, val: Any = None, class_names: Seque
     Each item is read once, so leave random transforms and normalisation out. The same content gives the same path.
     Class names default to the `classes` that torchvision's data sets have.
     """
-    splits = {name: dataset for name, dataset in dict(train=train, val=val, test=test).items() if dataset is not None}
+    splits = {name: split for name, split in (("train", train), ("val", val), ("test", test)) if split is not None}
     digest = hashlib.sha256()
     with writing(), tempfile.TemporaryDirectory(dir=cache_folder(), prefix=".") as scratch:
         work = Path(scratch) / "splits"

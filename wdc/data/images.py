@@ -93,7 +93,7 @@ def _array_pixels(array: np.ndarray) -> np.ndarray:
     pixels = _channels_last(array)
     if pixels.dtype.kind == "f":
         white = float_range(pixels)
-        pixels = (_within(pixels, white, _SLACK * white).astype(np.float32) / white).clip(0, 1)
+        pixels = (_within(pixels, white, _SLACK * pixels.max()).astype(np.float32) / white).clip(0, 1)
     elif is_deep(pixels):
         pixels = pixels.astype(np.float32) / 65535
     elif pixels.dtype == bool:

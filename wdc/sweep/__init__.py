@@ -3,12 +3,30 @@
 Importing this package is cheap. Ray, Optuna, PyTorch and MLflow are imported only when a sweep runs.
 """
 
+from wdc.sweep.declaration import Sweep
+from wdc.sweep.grid import PERTURBATION_GRID
 from wdc.sweep.ledger import list_sweeps, read_file, read_sweep, trial_folder
-from wdc.sweep.results import Best, Objective, SweepRecord, SweepTrial, best_by_cell, pareto_front
+from wdc.sweep.results import (
+    Best,
+    Objective,
+    Progress,
+    SweepError,
+    SweepRecord,
+    SweepTrial,
+    best_by_cell,
+    pareto_front,
+)
+from wdc.sweep.space import Choice, Range
 
 __all__ = [
+    "PERTURBATION_GRID",
     "Best",
+    "Choice",
     "Objective",
+    "Progress",
+    "Range",
+    "Sweep",
+    "SweepError",
     "SweepRecord",
     "SweepTrial",
     "best_by_cell",

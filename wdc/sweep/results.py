@@ -77,6 +77,20 @@ class SweepRecord(BaseModel):
         return dict(Counter(trial.state for trial in self.trials))
 
 
+class SweepError(RuntimeError):
+    """A sweep had to stop. What it had finished is kept, and running it again resumes it."""
+
+
+class Progress:
+    """Hears how a sweep is going. This one keeps quiet; the command line's draws a table."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def changed(self, sweep: SweepRecord, trial: SweepTrial) -> None:
+        """A trial has started, has ended an epoch, or has finished."""
+
+
 class Best(NamedTuple):
     """A cell's best trial, and the complete reruns of its settings with other seeds."""
 

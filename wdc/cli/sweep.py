@@ -1,0 +1,90 @@
+"""`wdc sweep`, and the same command line for the scripts that declare a sweep."""
+
+import argparse
+import runpy
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from wdc.cli.main import guarded
+from wdc.cli.output import add_settings, print_json
+from wdc.errors import UserError
+
+if TYPE_CHECKING:
+    from wdc.sweep import Sweep
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "wdc sweep [FILE.py] [key=value ...] [--name SWEEP] [--trials N] [--dry-run] [--json]"
+    parser.epilog = "FILE.py declares a wdc.Sweep. With no file, the perturbation grid runs."
+    _add_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from wdc.sweep import PERTURBATION_GRID
+
+    words = arguments.settings
+    names_file = words and (Path(words[0]).is_file() or ("=" not in words[0] and words[0].endswith(".py")))
+    return _run(_declared_in(Path(words.pop(0))) if names_file else PERTURBATION_GRID, arguments)
+
+
+def main(sweep: "Sweep", argv: Sequence[str] | None = None) -> NoReturn:
+    """Run a script's sweep with the script's arguments, and exit."""
+    parser = argparse.ArgumentParser(description=f"Run or resume the sweep {sweep.name}.")
+    _add_options(parser)
+    arguments = parser.parse_intermixed_args(argv)
+    sys.exit(guarded(lambda: _run(sweep, arguments)))
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    add_settings(parser, "settings; one that is searched or on the grid is pinned to this value")
+    parser.add_argument("--name", metavar="SWEEP", help="the sweep to start or resume, and its MLflow experiment")
+    parser.add_argument("--trials", metavar="N", type=int, help="trials per grid cell; more extends a sweep")
+    parser.add_argument("--dry-run", action="store_true", help="check everything, show the plan and run nothing")
+
+
+def _declared_in(path: Path) -> "Sweep":
+    from wdc.sweep import Sweep
+
+    if not path.is_file():
+        raise UserError(f"There is no file {path}.")
+    sys.path.insert(0, str(path.resolve().parent))  # as `python FILE.py` would
+    names = runpy.run_path(str(path), run_name=path.stem + "_sweep")
+    found = {name: value for name, value in names.items() if isinstance(value, Sweep)}
+    if "sweep" not in found and len(found) != 1:
+        raise UserError(f"{path} must declare one sweep, as `sweep = wdc.Sweep(...)`.")
+    return found.get("sweep") or found.popitem()[1]
+
+
+def _run(sweep: "Sweep", arguments: argparse.Namespace) -> int:
+    from wdc.cli import sweep_display as display
+    from wdc.settings import parse_assignments
+    from wdc.sweep import SweepError
+
+    plan = sweep.plan(parse_assignments(arguments.settings), name=arguments.name, trials=arguments.trials)
+    from wdc.sweep.driver import rehearse, run_sweep
+
+    if arguments.dry_run:
+        plan, old = rehearse(plan)
+        if arguments.json:
+            print_json(display.plan_json(plan))
+        else:
+            display.print_plan(plan, old)
+        return 0
+    try:
+        with redirect_stdout(sys.stderr), display.watching() as progress:
+            record = run_sweep(plan, progress)
+    except SweepError as error:
+        print(f"wdc: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("wdc: interrupted. Run the same command again to resume.", file=sys.stderr)
+        return 130
+    if arguments.json:
+        print_json(display.sweep_json(record))
+    else:
+        display.print_sweep(record)
+        display.print_next_steps(record, plan.config.tracking.enabled)
+    return 0

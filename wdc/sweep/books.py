@@ -1,0 +1,111 @@
+"""Write each event to the ledger first, then pass it on to all that mirror the ledger."""
+
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from wdc.records import State
+from wdc.sweep.ledger import Ledger, read_files, sweep_folder
+from wdc.sweep.messages import Update, checkpoint_name
+from wdc.sweep.plan import Plan
+from wdc.sweep.results import Progress, SweepTrial, best_by_cell
+from wdc.sweep.search import Journal
+from wdc.sweep.storage import Storage
+
+if TYPE_CHECKING:
+    from wdc.tracking import Recorder
+
+_SUMMARY_SECONDS = 20.0  # the parent run's summary reads every trial
+
+
+class Books(ExitStack):
+    """The records of one run of a sweep. Leaving the `with` block waits for MLflow to catch up."""
+
+    def __init__(self, plan: Plan, declaration: Mapping[str, Any], ledger: Ledger, progress: Progress) -> None:
+        super().__init__()
+        self.sweep, self.progress = ledger.sweep, progress
+        self.storage = Storage.of(ledger.sweep, plan.cluster.storage)
+        self._plan, self._declaration, self._ledger = plan, declaration, ledger
+        self._journal: Journal | None = None
+        self._recorder: Recorder | None = None
+        self._summarised = 0.0
+
+    def begin(self) -> None:
+        """Declare the plan, and bring the mirrors up to date. A sweep that is refused before this leaves no trace."""
+        if self._journal:
+            return
+        self._ledger.declare(**self._declaration, state="running", error=None)
+        self._journal = Journal(sweep_folder(self.sweep.name), self._plan.space, self.sweep.objectives)
+        if self._plan.config.tracking.enabled:
+            from wdc.tracking import Recorder
+
+            self._recorder = self.enter_context(Recorder(self.sweep.name, self.sweep.key, self.sweep.shared_terms))
+        self._summarise("running")
+        self.interrupt_trials()  # those of a driver that was killed
+        for trial in self.sweep.trials:
+            self._journal.add(trial)
+            self._sync(trial)
+
+    def add(self, trial: SweepTrial) -> SweepTrial:
+        trial = self._ledger.add_trial(trial)
+        self._announce(trial)
+        return trial
+
+    def resume(self, trial: SweepTrial) -> None:
+        self._ledger.set_state(trial, "running")
+        self._announce(trial)
+
+    def record(self, trial: SweepTrial, update: Update) -> None:
+        if update.note:
+            self.progress.note(f"Trial {trial.number} {update.note}.")
+            return
+        for record in update.epochs:
+            self._ledger.add_epoch(trial, record)
+        if update.state != "running":
+            self._ledger.add_files(trial, update.files)
+            self._ledger.set_state(trial, update.state, update.final, update.error)
+            self.storage.delete(checkpoint_name(trial.key))
+            if self._journal:
+                self._journal.add(trial)
+            if time.monotonic() - self._summarised > _SUMMARY_SECONDS:
+                self._summarise("running")
+        self._announce(trial)
+
+    def interrupt_trials(self) -> None:
+        for trial in self.sweep.trials:
+            if trial.state == "running":
+                with suppress(OSError):  # on a full disk, readers find it interrupted once the driver has gone
+                    self._ledger.set_state(trial, "interrupted")
+                trial.state = "interrupted"
+                self._sync(trial)
+
+    def end(self, state: State, error: str | None = None) -> None:
+        """Record how the run ended, if it began and has not ended yet."""
+        if not self._journal or self.sweep.state != "running":
+            return
+        self.interrupt_trials()
+        with suppress(OSError):
+            self._ledger.declare(state=state, error=error)
+        self.sweep.state = state
+        self._summarise(state)
+
+    def tidy(self) -> None:
+        """Delete all checkpoints but those of unfinished trials. No worker may be running."""
+        self.storage.keep_only({checkpoint_name(trial.key) for trial in self.sweep.trials if not trial.finished})
+
+    def _announce(self, trial: SweepTrial) -> None:
+        self._sync(trial)
+        self.progress.changed(self.sweep, trial)
+
+    def _sync(self, trial: SweepTrial) -> None:
+        if self._recorder:
+            self._recorder.sync(trial, partial(read_files, self.sweep, trial) if trial.state != "failed" else None)
+
+    def _summarise(self, state: State) -> None:
+        self._summarised = time.monotonic()
+        if self._recorder:
+            # The best trials bring figures with them, which a driver that is being stopped has no time to draw.
+            best = {} if state == "interrupted" else best_by_cell(self.sweep)
+            self._recorder.sync_parent(state, self.sweep.trials, {cell: found.trial for cell, found in best.items()})

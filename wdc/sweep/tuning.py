@@ -1,0 +1,106 @@
+"""Ray Tune's part: it keeps a trial going for each group, and brings each epoch's news to the schedule.
+
+A Tune trial is only a stand-in that holds no resources. The training is done by the pool's warm groups.
+"""
+
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
+
+import ray
+from ray import cloudpickle, tune
+from ray.tune.experiment import Trial
+from ray.tune.search import Searcher
+
+from wdc.sweep.messages import Job, Update
+
+if TYPE_CHECKING:  # the stand-ins import this module, and should not import PyTorch and Optuna
+    from wdc.sweep.schedule import Schedule
+
+# Tune keeps every trial in memory and scans them all in each step, so a long sweep is run as several experiments.
+_TRIALS_PER_GROUP = 200
+_TUNE_SWITCHES = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the ledger is what a sweep resumes from
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+
+
+class StandIn(tune.Trainable):
+    """Each step awaits the trial's next news."""
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._pool = ray.get_actor(config["pool"])
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        update: Update = ray.get(self._pool.collect.remote(self.config["key"]))
+        return {"update": update, "done": update.state != "running"}
+
+
+class _Source(Searcher):
+    def __init__(self, schedule: "Schedule", pool: str, most: int) -> None:
+        super().__init__(metric="done", mode="max")
+        self._schedule, self._pool_name, self._pool, self._left = schedule, pool, ray.get_actor(pool), most
+
+    def suggest(self, trial_id: str) -> Any:
+        if not self._left:
+            return Searcher.FINISHED
+        if not (start := self._schedule.start()):
+            return None if self._schedule.remaining else Searcher.FINISHED
+        self._left -= 1
+        # Straight to the pool, so that training starts while Tune is still finding an actor for the stand-in.
+        trial = start.trial
+        self._pool.submit.remote(
+            Job(trial.key, cloudpickle.dumps(start.config), trial.data_fingerprint, start.prunable)
+        )
+        return {"key": trial.key, "pool": self._pool_name}
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        """The schedule has heard of it from `_Relay`."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """There is nothing to save that the ledger lacks."""
+
+    def save_to_dir(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+
+class _Relay(tune.Callback):
+    def __init__(self, schedule: "Schedule", pool: str) -> None:
+        self._schedule, self._pool = schedule, ray.get_actor(pool)
+
+    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any) -> None:
+        key, update = trial.config["key"], result.pop("update")  # or Tune would keep the model's files
+        prune = self._schedule.hear(key, update)
+        if update.awaits_verdict:
+            self._pool.decide.remote(key, prune)
+
+
+def run_trials(schedule: "Schedule", pool: str, groups: int, scratch: str) -> None:
+    """Run all that the schedule has on the pool of this name."""
+    node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    nothing = tune.PlacementGroupFactory([{"CPU": 0, "memory": 1}], bundle_label_selector=[node])
+    with patch.dict(os.environ, _TUNE_SWITCHES), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"ray\.")
+        while schedule.remaining:
+            # Not `Tuner`, which pickles its searcher and callbacks, and through them the open ledger.
+            tune.run(
+                StandIn,
+                resources_per_trial=nothing,
+                search_alg=_Source(schedule, pool, _TRIALS_PER_GROUP * groups),
+                callbacks=[_Relay(schedule, pool)],
+                num_samples=-1,
+                max_concurrent_trials=groups,
+                reuse_actors=True,
+                fail_fast="raise",
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                storage_path=scratch,
+                verbose=0,
+            )

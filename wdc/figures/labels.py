@@ -20,6 +20,11 @@ def views_mark(params: Mapping[str, Any]) -> str:
     return f"{views} views" if views > 1 else ""
 
 
+def cell_title(cell: str, params: Mapping[str, Any]) -> str:
+    """A cell's name, with its views if it has several."""
+    return f"{cell} ({mark})" if (mark := views_mark(params)) else cell
+
+
 def preset_name(params: Mapping[str, Any]) -> str:
     """The preset, or the name of the user's own perturbation."""
     function = params.get("perturb.function")
@@ -37,6 +42,12 @@ def trial_name(params: Mapping[str, Any]) -> str:
     if seed := params.get("train.seed"):
         words.append(f"seed {seed}")
     return " ".join(filter(None, words))
+
+
+def cause_of(error: str) -> str:
+    """An error in one line: a message's first, or the one after a traceback's last frame."""
+    message = re.split(r'(?m)^ +File ".*\n(?: .*\n)*', error.strip())[-1]
+    return message.strip().partition("\n")[0][:300]
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

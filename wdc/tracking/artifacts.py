@@ -9,28 +9,36 @@ from wdc.tracking.content import Files
 from wdc.tracking.provenance import versions
 from wdc.tracking.redact import redact
 
+_REQUIREMENTS = ("wdc", "torch", "torchvision", "mlflow")
+
 
 def trial_files(trial: TrialRecord, given: Files) -> dict[str, bytes]:
     """The trial's own files, and what is derived from them."""
     files = {name: redact(data.decode()).encode() if name.endswith(".json") else data for name, data in given().items()}
     if "model/model.json" in files:
         files |= _pyfunc_files()
+    if "details.json" in files:
+        from wdc.figures.trial import bounds_picture, confusion_picture
+
+        details = Details.model_validate_json(files["details.json"])
+        files["confusion.svg"] = confusion_picture(details)
+        if "bound/radius" in trial.metrics:
+            files["bounds.svg"] = bounds_picture(trial, details)
     return files
 
 
 def sweep_files(best: Mapping[str, TrialRecord]) -> dict[str, bytes]:
     """The figures of a parent run."""
-    return {}
+    from wdc.figures.cells import accuracy_picture, learning_picture
+
+    return {"best_by_cell.svg": accuracy_picture(best), "learning_curves.svg": learning_picture(best)}
 
 
 def _pyfunc_files() -> dict[str, bytes]:
-    """Written by hand, because `log_model` spends seconds in a subprocess to infer the requirements."""
+    """Written directly, because `log_model` spends seconds in a subprocess to infer the requirements."""
     flavor = {"loader_module": "wdc.tracking.pyfunc", "python_version": platform.python_version()}
-    pinned = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in _NEEDED]
+    pins = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in _REQUIREMENTS]
     return {
         "model/MLmodel": json.dumps({"flavors": {"python_function": flavor}}, indent=2).encode(),  # JSON is YAML
-        "model/requirements.txt": "".join(pinned).encode(),
+        "model/requirements.txt": "".join(pins).encode(),
     }
-
-
-_NEEDED = ("torch", "torchvision", "mlflow")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wdc.figures.labels import markdown_table, trial_name
+from wdc.figures.labels import cause_of, markdown_table, trial_name
 from wdc.records import State, TrialRecord
 from wdc.tracking.redact import redact, redact_message
 
@@ -50,7 +50,7 @@ def trial_content(trial: TrialRecord, nested: bool) -> Content:
     documents = {SETTINGS_FILE: _document(settings=trial.settings)}
     if trial.error:
         documents["error.txt"] = redact_message(trial.error)
-        tags["wdc.error"] = documents["error.txt"][-_LONGEST_VALUE:]
+        tags["wdc.error"] = cause_of(documents["error.txt"])
     name = trial_name(trial.params) + (f" #{trial.number}" if nested else "")
     return Content(
         TRIAL_TAG, trial.key, name, trial.state, _text(trial.params), _text(tags), _series(trial), documents=documents

@@ -25,7 +25,7 @@ STATUS = {
     "interrupted": "KILLED",
 }
 _DIGEST_TAG = "wdc.digest"
-_FILES_TAG = "wdc.files"
+_FILES_TAG = "wdc.files"  # the state whose files are stored: a failed trial may be resumed and complete
 _PAGE = 250
 
 
@@ -97,7 +97,7 @@ class Mirror:
         for run in self._search(filter_string):
             tags = run.data.tags
             if (key := tags.get(TRIAL_TAG) or tags.get(SWEEP_TAG)) is not None:
-                found = Known(run.info.run_id, tags.get(_DIGEST_TAG), _FILES_TAG in tags)
+                found = Known(run.info.run_id, tags.get(_DIGEST_TAG), _has_files(tags))
                 other = self.known.get(key, found)
                 self.known[key], twin = (found, other) if found.digest and not other.digest else (other, found)
                 if twin.run_id != self.known[key].run_id and twin.digest is None:
@@ -114,26 +114,27 @@ class Mirror:
     def _update(self, run: Run, content: Content, digest: str, files: Files | None, parent_id: str | None) -> None:
         run_id, stored = run.info.run_id, run.data.tags
         tags = content.tags | _under(parent_id) | {"mlflow.runName": content.name}
+        is_new = _DIGEST_TAG not in stored
         # Params cannot be changed, so one that differs after a resume, such as the device, keeps its first value.
         params = [Param(name, value) for name, value in content.params.items() if name not in run.data.params]
         self._client.log_batch(run_id, _new_metrics(run, content), params, _changed(tags, stored), synchronous=True)
         if "wdc.error" in stored and "wdc.error" not in tags:
             self._client.delete_tag(run_id, "wdc.error")
 
-        closing = {"wdc.state": str(content.state)}
+        closing = {"wdc.state": str(content.state)} | ({} if is_new else {_DIGEST_TAG: "behind"})
         is_sweep = content.key_tag == SWEEP_TAG
         try:
-            if is_sweep or content.state != "running" or _DIGEST_TAG not in stored:
+            if is_sweep or is_new or content.state != "running":
                 uploads = {name: text.encode(errors="replace") for name, text in content.documents.items()}
                 self._upload(run_id, uploads)
-            if files and (is_sweep or _FILES_TAG not in stored):
+            if files and (is_sweep or stored.get(_FILES_TAG) != content.state):
                 self._upload(run_id, files())
-                closing[_FILES_TAG] = "stored"
+                closing[_FILES_TAG] = content.state
             closing[_DIGEST_TAG] = digest
         finally:  # a run gets its true state even if its files cannot be stored
             self._set_status(run, STATUS[content.state])
             self._client.log_batch(run_id, tags=_changed(closing, stored), synchronous=True)
-        self.known[content.key] = Known(run_id, digest, _FILES_TAG in closing or _FILES_TAG in stored)
+        self.known[content.key] = Known(run_id, digest, _has_files(stored | closing))
 
     def _set_status(self, run: Run, status: str) -> None:
         if status == run.info.status:
@@ -170,6 +171,10 @@ def _new_metrics(run: Run, content: Content) -> list[Metric]:
 
 def _changed(tags: Mapping[str, str], stored: Mapping[str, str]) -> list[RunTag]:
     return [RunTag(name, value) for name, value in tags.items() if stored.get(name) != value]
+
+
+def _has_files(tags: Mapping[str, str]) -> bool:
+    return _FILES_TAG in tags and tags[_FILES_TAG] == tags.get("wdc.state")
 
 
 def _under(parent_id: str | None) -> dict[str, str]:

@@ -68,10 +68,12 @@ class Recorder:
         `files` gives the model and the details by artifact name. The background thread calls it once the state
         is final, unless the run already has them.
         """
-        if files and trial.state in _FINAL_STATES:
-            self._files[trial.key] = files
+        if trial.state not in _FINAL_STATES:
+            files = None
+        elif files := files or self._files.get(trial.key):
+            self._files[trial.key] = files  # in case a later call without them takes this one's place in the queue
         snapshot = json.dumps(trial.model_dump(), sort_keys=True, default=str)
-        self._outbox.put(trial.key, partial(self._deliver, partial(self._push_trial, trial.key, snapshot)))
+        self._outbox.put(trial.key, partial(self._deliver, partial(self._push_trial, trial.key, snapshot, files)))
 
     def sync_parent(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> None:
         """Have the parent run show the sweep's state and summary and, once the sweep has stopped, its figures."""
@@ -117,21 +119,19 @@ class Recorder:
 
         return Mirror(client, self._store, self._experiment, preload=self._parent_key is not None)
 
-    def _push_trial(self, key: str, snapshot: str, mirror: "Mirror") -> None:
+    def _push_trial(self, key: str, snapshot: str, files: Files | None, mirror: "Mirror") -> None:
         parent_id = None
         if self._parent_key is not None:
             if self._parent_key not in mirror.known:
                 mirror.adopt(self._parent_content("running", [], {}))
             parent_id = mirror.known[self._parent_key].run_id
-        version, files = digest(f"{parent_id}{snapshot}"), self._files.get(key)
+        version = digest(f"{parent_id}{snapshot}")
         if not mirror.is_current(key, version, needs_files=files is not None):
             trial = TrialRecord.model_validate(json.loads(snapshot))
-            if trial.state not in _FINAL_STATES:
-                files = None
             artifacts = partial(trial_files, trial, files) if files else None
             mirror.push(trial_content(trial, nested=parent_id is not None), version, artifacts, parent_id)
         if files:
-            del self._files[key]
+            self._files.pop(key, None)
 
     def _note_failure(self, error: Exception) -> None:
         problem = " ".join(redact_message(str(error) or repr(error)).split())[:300]

@@ -1,0 +1,46 @@
+"""Serve MLflow's UI for a store that has no server of its own."""
+
+import os
+import socket
+from collections.abc import Callable
+
+from wdc.errors import UserError
+from wdc.tracking.redact import redact_message
+from wdc.tracking.store import Store
+
+HOST = "127.0.0.1"
+_USUAL_PORTS = range(5000, 5020)
+
+
+def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> None:
+    """Serve on loopback until a signal arrives. Without a port, take the first free one from MLflow's usual on.
+
+    `mlflow server` would start child processes, which import MLflow again and outlive a killed parent. This runs
+    the same application in this one process.
+    """
+    with _listen(port) as listener:
+        os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
+        try:
+            store.open()
+        except Exception as error:
+            raise UserError(f"Cannot open {store}: {redact_message(str(error))}") from None
+
+        import uvicorn
+        from mlflow.server import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
+        from mlflow.server.fastapi_app import create_fastapi_app
+
+        os.environ.update({BACKEND_STORE_URI_ENV_VAR: store.uri, ARTIFACT_ROOT_ENV_VAR: store.artifacts.as_uri()})
+        config = uvicorn.Config(create_fastapi_app(), log_level="error", timeout_graceful_shutdown=2)
+        on_ready(f"http://{HOST}:{listener.getsockname()[1]}")
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(wanted: int | None) -> socket.socket:
+    if wanted is not None and not 0 <= wanted <= 65535:
+        raise UserError(f"--port {wanted} is out of range: it must be from 0 to 65535.")
+    for port in _USUAL_PORTS if wanted is None else [wanted]:
+        try:
+            return socket.create_server((HOST, port))
+        except OSError as error:
+            reason = os.strerror(error.errno or 0)
+    raise UserError(f"Cannot listen on port {port}: {reason}. Choose another with --port.")

@@ -24,7 +24,7 @@ class Settings(BaseModel):
     @classmethod
     def fields(cls) -> dict[str, FieldInfo]:
         """Every setting, by its dotted name."""
-        found = {}
+        found: dict[str, FieldInfo] = {}
         for name, field in cls.model_fields.items():
             if isinstance(field.default, Settings):
                 found |= {f"{name}.{inner}": info for inner, info in field.default.fields().items()}
@@ -68,7 +68,7 @@ class Settings(BaseModel):
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in nested.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{inner}": leaf for inner, leaf in flatten(value).items()}

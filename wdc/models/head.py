@@ -43,7 +43,7 @@ class Pooled(nn.Module):
         self.output = nn.Linear(_HIDDEN, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(self.hidden(torch.cat([features.mean(1), peak(features)], 1)).relu())
+        return self.output(self.hidden(torch.cat([features.sum(1) / features.shape[1], peak(features)], 1)).relu())
 
 
 class WassersteinHead(nn.Module):
@@ -97,9 +97,10 @@ class WassersteinHead(nn.Module):
         if features.shape[1] < 2:
             raise ValueError("A label measure needs several points: pass the feature map from before any pooling.")
         precise = self.targets.dtype
-        points = centre(self.output(features).to(precise))
-        size = math.sqrt(self.scale / points.shape[-1])
-        points = points * (F.softplus(self.gate(features).to(precise))[:, None] * size if self.gate else size)
+        weight = self.output.weight * math.sqrt(self.scale / self.output.out_features)
+        points = centre(F.linear(features, weight).to(precise))
+        if self.gate:
+            points = points * F.softplus(self.gate(features).to(precise))[:, None]
         points = points.unflatten(0, (-1, views)).flatten(1, 2)
         with torch.autocast(points.device.type, enabled=False):
             distances = bures_squared(points, self.target_factors, self.floor)

@@ -43,7 +43,7 @@ class Cells(nn.Module):
         self.side = side
 
     def forward(self, images: Tensor) -> Tensor:
-        side, (batch, channels, height, width) = self.side, images.shape
+        side, (batch, _, height, width) = self.side, images.shape
         if height % side or width % side:
             images = F.pad(images, [0, -width % side, 0, -height % side])
         cells = images.unfold(2, side, side).unfold(3, side, side).permute(0, 2, 3, 1, 4, 5).flatten(-2)

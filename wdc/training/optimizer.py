@@ -110,11 +110,11 @@ def orthogonalise(matrices: list[Tensor]) -> list[Tensor]:
     for indices in by_size.values():
         gram = torch.stack([wide[index] @ wide[index].T for index in indices])
         scale = torch.linalg.matrix_norm(gram, keepdim=True).clamp_min(1e-30)
-        gram = gram / scale
+        gram, product = gram / scale, scale.rsqrt()
         for iteration in range(_ITERATIONS):
             step = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
             step.diagonal(dim1=1, dim2=2).add_(linear)
-            product = step * scale.rsqrt() if iteration == 0 else step @ product  # noqa: F821
+            product = step @ product if iteration else step * product
             if iteration < _ITERATIONS - 1:
                 gram = step @ gram @ step
         for index, factor in zip(indices, product, strict=True):

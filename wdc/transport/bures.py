@@ -1,22 +1,23 @@
 """The Bures-Wasserstein distance between label measures and class targets."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from wdc.transport.roots import trace_sqrt
 
 
 def centre(points: Tensor) -> Tensor:
     """Each input's points [..., N, d] less their mean."""
-    return points - points.mean(-2, keepdim=True)
+    return points + points.sum(-2, keepdim=True) * (-1 / points.shape[-2])  # the form with the cheapest gradient
 
 
 def label_covariance(points: Tensor, floor: float) -> Tensor:
     """S = (1/N) Σ_i y_i y_iᵀ + (floor/d)·I of the centred points, as [B, N, d] -> [B, d, d]."""
-    count, dim = points.shape[-2:]
-    centred = centre(points)
-    blur = torch.eye(dim, dtype=points.dtype, device=points.device) * (floor / dim)
-    return torch.baddbmm(blur, centred.mT, centred, alpha=1 / count)
+    dim = points.shape[-1]
+    return _Covariance.apply(points) + torch.eye(dim, dtype=points.dtype, device=points.device) * (floor / dim)
 
 
 def bures_squared(points: Tensor, factors: Tensor, floor: float) -> Tensor:
@@ -47,3 +48,19 @@ def _between(covariances: Tensor, factors: Tensor) -> Tensor:
     compressed = torch.einsum("cbrd,cds->cbrs", projected, factors)
     traces = covariances.diagonal(dim1=-2, dim2=-1).sum(-1, keepdim=True) + factors.square().sum((-2, -1))
     return (traces - 2 * trace_sqrt(compressed).T).clamp_min(0)
+
+
+class _Covariance(torch.autograd.Function):
+    """By symmetry the gradient needs one product, where autograd would take two, and it is already centred."""
+
+    @staticmethod
+    def forward(ctx: Any, points: Tensor) -> Tensor:
+        centred = centre(points)
+        ctx.save_for_backward(centred)
+        return (centred.mT @ centred).div_(points.shape[-2])
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        (centred,) = ctx.saved_tensors
+        return centred @ (gradient + gradient.mT).div_(centred.shape[-2])

@@ -18,7 +18,7 @@ def trace_sqrt(matrices: Tensor) -> Tensor:
 def roots_by_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
     """tr √M and M^(−1/2). Directions in which M vanishes to rounding error get no gradient."""
     finite = matrices.isfinite().flatten(-2).all(-1)  # LAPACK raises on NaN; a NaN result is easier to handle
-    values, vectors = torch.linalg.eigh(matrices.double().nan_to_num(0, 0, 0))
+    values, vectors = torch.linalg.eigh(matrices.nan_to_num(0, 0, 0))
     roots = values.clamp_min(0).sqrt()
     resolved = values > values[..., -1:] * torch.finfo(matrices.dtype).eps / 8 + _TINY
     inverse = (vectors * torch.where(resolved, 1 / roots, 0).unsqueeze(-2)) @ vectors.mT

@@ -1,0 +1,30 @@
+# `make sweep` and `make test` work on a fresh clone: each first builds .venv if it is missing or out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: sweep ui test test-slow lint
+
+sweep: .venv/installed-run
+	$(BIN)/python sweeps/perturbation_grid.py $(ARGS)
+
+ui: .venv/installed-run
+	$(BIN)/wdc ui
+
+test: .venv/installed-test
+	$(BIN)/pytest $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter run,$*),,[$*])'
+	touch $@

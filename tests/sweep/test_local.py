@@ -1,0 +1,131 @@
+"""Whole sweeps on a private Ray, with real faults. Ray is slow to start, so each test makes several checks."""
+
+import ipaddress
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit
+from tests.sweep.processes import CHEAP, ROOT, fault, paused_workers, wdc, write_script
+from wdc.sweep import read_sweep
+from wdc.sweep.ledger import find_sweep, sweep_folder
+
+GRID = ROOT / "sweeps" / "perturbation_grid.py"
+ARGUMENTS = [f"{name}={value}" for name, value in CHEAP.items()]
+
+
+def states(name="faults"):
+    return {trial.cell: trial.state for trial in sweep.trials} if (sweep := find_sweep(name)) else {}
+
+
+def peers(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            found |= {ipaddress.ip_address(link.raddr.ip) for link in process.net_connections() if link.raddr}
+    return {getattr(address, "ipv4_mapped", None) or address for address in found}
+
+
+def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_path, wdc_home):
+    cells = {
+        "held": fault("pauses"),
+        "raises": fault("raises"),
+        "nan": {"train.lr": 1e30},
+        "memory": fault("hoards"),
+        "sound": {},
+    }
+    script = write_script(tmp_path, cells)
+    (wdc_home / "hold").touch()
+    driver = start(sys.executable, script, "cluster.concurrency=2")
+    paused_workers(driver)
+    driver.until(lambda: states().get("sound") == "complete")
+
+    second = wdc("sweep", script)
+    assert second.returncode == 2 and "Another process" in second.stderr
+    assert json.loads(wdc("status", "faults", "--json").stdout)["running"] == 1
+    assert {address.is_loopback for address in peers([driver.popen, *driver.family])} == {True}
+    commands = [" ".join(process.cmdline()) for process in driver.popen.children(recursive=True)]
+    assert not any("dashboard.py" in command for command in commands)
+    assert sum("RayTrainWorker" in command for command in commands) == 2
+
+    driver.popen.kill()
+    assert_gone(driver.family)
+    before = read_sweep("faults")
+    assert before.counts() == {"interrupted": 1, "failed": 3, "complete": 1}
+    assert [record.epoch for record in before.trials[0].epochs] == [0, 1, 2]
+
+    (wdc_home / "hold").unlink()
+    rerun = start(sys.executable, "-m", "wdc", "sweep", script)
+    assert rerun.wait() == 0, rerun.output
+    assert_gone(rerun.family, timeout=10)
+    sweep = read_sweep("faults")
+    assert sweep.trials[1:] == before.trials[1:]
+    assert sweep.trials[0].state == "complete" and sweep.trials[0].epochs[:3] == before.trials[0].epochs
+    for cause in ("ValueError: a [bold]bad[/bold] input", "DivergedError", "MemoryError", "wdc ui"):
+        assert cause in rerun.output
+    assert not (sweep_folder("faults") / "checkpoints").exists()
+    audit(sweep)
+    assert_weights_are_those_of_an_unbroken_run(sweep, sweep.trials[0])
+
+
+def test_the_grid_script_prunes_with_two_workers_a_trial(start):
+    pins = ["perturb.preset=crop24", "train.workers=2", "tracking.enabled=false", *ARGUMENTS]
+    driver = start(sys.executable, GRID, *pins, "--trials", 6)
+    assert driver.wait() == 0, driver.output
+    sweep = read_sweep("perturbation_grid")
+    assert len(sweep.trials) == 12 and set(sweep.counts()) == {"complete", "pruned"}
+    for trial in sweep.trials:
+        assert ("test/accuracy" in trial.final) == (trial.state == "complete") == (trial.epochs[-1].epoch == 4)
+    assert not (sweep_folder(sweep.name).parents[1] / "mlflow.db").exists()
+
+
+@pytest.mark.slow
+def test_killed_workers_ctrl_c_and_a_full_disk(start, tmp_path, wdc_home):
+    script = write_script(tmp_path, {"held": fault("pauses"), "dies": fault("dies")})
+    command = sys.executable, script, "cluster.retries=1", "cluster.concurrency=1"
+    (wdc_home / "hold").touch()
+    driver = start(*command)
+    (worker,) = paused_workers(driver)
+    worker.kill()
+    assert_gone([worker])
+    paused_workers(driver)
+    assert "lost its workers" in driver.output
+
+    os.killpg(driver.popen.pid, signal.SIGINT)
+    assert driver.wait() == 130 and "Traceback" not in driver.output, driver.output
+    assert_gone(driver.family, timeout=10)
+    assert states() == {"held": "interrupted"}
+    audit(read_sweep("faults"))
+
+    (wdc_home / "hold").rename(wdc_home / "full")
+    driver = start(*command)
+    assert driver.wait() == 1 and "Cannot write to the checkpoint storage" in driver.output, driver.output
+    assert states() == {"held": "interrupted"}
+    audit(read_sweep("faults"))
+
+    (wdc_home / "full").unlink()
+    driver = start(*command)
+    assert driver.wait() == 0, driver.output
+    sweep = read_sweep("faults")
+    assert states() == {"held": "complete", "dies": "failed"}
+    assert "died 2 time(s) in a row" in sweep.trials[1].error
+    audit(sweep)
+    assert_weights_are_those_of_an_unbroken_run(sweep, sweep.trials[0])
+
+
+@pytest.mark.slow
+def test_a_sweep_that_cannot_fit_or_only_fails_exits_non_zero(start):
+    driver = start(sys.executable, GRID, "train.threads=1000")
+    assert driver.wait() == 2 and "do not fit" in driver.output and "Traceback" not in driver.output, driver.output
+    assert not find_sweep("perturbation_grid")
+
+    driver = start(sys.executable, GRID, *ARGUMENTS, "train.lr=1e30", "cluster.concurrency=1")
+    assert driver.wait() == 1 and "DivergedError" in driver.output, driver.output
+    sweep = read_sweep("perturbation_grid")
+    assert (sweep.state, sweep.counts()) == ("failed", {"failed": len(sweep.cells)})
+    audit(sweep)

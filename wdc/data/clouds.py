@@ -5,6 +5,7 @@ format or its place in a data set.
 """
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def read_geometry(path: Path, count: int) -> np.ndarray:
     meshes = [piece for piece in pieces if len(getattr(piece, "faces", ()))]
     if not meshes:
         return vertices
-    mesh = meshes[0] if len(meshes) == 1 else trimesh.util.concatenate(meshes)
+    mesh = cast(trimesh.Trimesh, meshes[0] if len(meshes) == 1 else trimesh.util.concatenate(meshes))
     if not mesh.area > 0:
         raise ValueError("its faces have no area")
     return trimesh.sample.sample_surface(mesh, count, seed=0)[0]

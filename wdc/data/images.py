@@ -135,4 +135,5 @@ def _on_white(pixels: np.ndarray) -> np.ndarray:
 def _resize(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     """Plane by plane, which Pillow can do at any depth. Its filter widens to avoid aliasing."""
     planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in pixels.transpose(2, 0, 1))
-    return np.dstack([plane.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3) for plane in planes])
+    resized = (plane.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3) for plane in planes)
+    return np.dstack([np.asarray(plane) for plane in resized])

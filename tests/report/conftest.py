@@ -1,0 +1,9 @@
+import pytest
+
+from wdc.sweep.ledger import open_ledger
+
+
+@pytest.fixture
+def ledger(wdc_home):
+    with open_ledger("study") as ledger:
+        yield ledger

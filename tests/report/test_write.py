@@ -1,0 +1,156 @@
+import base64
+import csv
+import html
+import random
+import re
+import shutil
+import time
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.figures.examples import AWKWARD
+from tests.report.sweeps import add, declare
+from wdc.cli.main import main
+from wdc.config import Config
+from wdc.figures.labels import DELTA_CAVEAT
+from wdc.settings import read_toml
+from wdc.sweep import trial_folder
+from wdc.sweep.ledger import open_ledger
+from wdc.sweep.space import Choice, Range
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+
+
+def report(folder):
+    assert main(["report", "study", "--out", str(folder)]) == 0
+    return (folder / "index.html").read_text(encoding="utf-8")
+
+
+def pictures(page):
+    """The text in each SVG picture, by the picture's description."""
+    found = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)" alt="([^"]*)"', page)
+    return {name: " ".join(ElementTree.fromstring(base64.b64decode(svg)).itertext()) for svg, name in found}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The report of an unfinished sweep with awkward names."""
+    folder = tmp_path_factory.mktemp("report")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WDC_HOME", str(folder / "home"))
+        with open_ledger("study") as ledger:
+            grid = {
+                "variant": {AWKWARD: {}, "../../a": {"loss.attraction": 1}, "../a": {"loss.attraction": 2}, "later": {}}
+            }
+            settings = {"perturb.preset": "crop24", "train.workers": 2, "data.archive": "s3://me:hunter2@bucket"}
+            search = {"critic.width": Choice([16, 64])}
+            first, *others, _ = declare(ledger, "running", settings=settings, grid=grid, search=search)
+            for index in range(4):
+                add(ledger, first, val=0.5 + index / 10, choices={"critic.width": 16 if index < 2 else 64})
+            for cell in others:
+                shutil.rmtree(trial_folder(ledger.sweep, add(ledger, cell)))
+            add(ledger, first, state="failed", error=f"{AWKWARD} at http://me:hunter2@host")
+            add(ledger, first, state="running")
+        report(folder)
+    return folder
+
+
+def test_the_page_stands_alone_and_has_every_part(folder):
+    page = (folder / "index.html").read_text(encoding="utf-8")
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    for expected in (
+        "unfinished (interrupted)",
+        DELTA_CAVEAT,
+        "no complete trial",
+        ">vacuous<",
+        ">violated<",
+        ">4321<",
+    ):
+        assert expected in page
+    drawn = pictures(page)
+    for subject in ("severity", "Importance", "two objectives", "δ_k", "Each bound", "Label measures", "Confusion"):
+        assert any(subject in name for name in drawn)
+    assert "floor" in drawn["Decay, certified accuracy and the tail bound"]
+
+
+def test_names_stay_text_on_the_page(folder):
+    page = (folder / "index.html").read_text(encoding="utf-8")
+    assert AWKWARD not in page and f"<summary>{html.escape(AWKWARD)} at" in page
+    assert AWKWARD in pictures(page)["Test accuracy against severity, by preset and model"]
+
+
+def test_names_stay_text_in_the_tables(folder):
+    rendered = MarkdownIt().enable("table").render((folder / "table.md").read_text(encoding="utf-8"))
+    assert f"<td>deepwdc gated, {html.escape(AWKWARD)}</td>\n<td>80.0 ± 4.0</td>" in rendered
+    escaped = r"=\$\textbackslash{}x\textasciicircum{}\{\$ \textless{}b\textgreater{}\textbar{}\&\_\%猫"
+    assert rf"{escaped} & 80.0 $\pm$ 4.0 \\" in (folder / "table.tex").read_text(encoding="utf-8")
+
+
+def test_trials_are_exact_in_parquet_and_inert_in_csv(folder):
+    frame = pd.read_parquet(folder / "trials.parquet")
+    assert list(frame.number[frame.best]) == [3, 4, 5] and frame.cell[0] == AWKWARD
+    assert list(frame.state[-2:]) == ["failed", "interrupted"] and frame["critic.width"].dtype.kind == "i"
+    with (folder / "trials.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == len(frame) and rows[0]["test/accuracy"] == "0.8"
+    assert rows[0]["cell"] == f"'{AWKWARD}" and rows[6]["error"].startswith("'=")
+
+
+def test_each_cells_best_settings_are_ready_for_wdc_train(folder):
+    configs = [Config.build(read_toml(path)) for path in (folder / "best").iterdir()]
+    assert sorted(config.loss.attraction for config in configs) == [0.5, 1, 2]
+    assert {(c.perturb.preset, c.critic.width, c.train.workers) for c in configs} == {("crop24", 64, 1)}
+
+
+def test_credentials_stay_out(folder):
+    files = [path for path in folder.rglob("*.*") if "home" not in path.relative_to(folder).parts]
+    assert len(files) == 8 and not [path for path in files if b"hunter2" in path.read_bytes()]
+
+
+def test_a_sweep_with_no_trial_has_a_report(ledger, tmp_path):
+    declare(ledger, "running", grid={"perturb.preset": ["affine", "shuffle"]})
+    assert "unfinished (running)" in report(tmp_path)
+    assert pd.read_parquet(tmp_path / "trials.parquet").empty
+
+
+def test_other_models_have_no_bounds(ledger, tmp_path):
+    add(ledger, *declare(ledger, settings={"model.kind": "resnet18"}))
+    page = report(tmp_path)
+    assert "Other models have no" in page and "<th>δ_k</th>" not in page and "unfinished" not in page
+
+
+def test_a_searched_severity_gives_a_front(ledger, tmp_path):
+    objectives = {"val/accuracy": "maximize", "perturb.severity": "maximize"}
+    search = {"perturb.severity": Range(0.1, 2.0)}
+    (cell,) = declare(ledger, settings={"perturb.preset": "affine"}, search=search, objectives=objectives)
+    for severity, accuracy in ((0.5, 0.9), (0.7, 0.5), (1.5, 0.6)):
+        add(ledger, cell, val=accuracy, choices={"perturb.severity": severity})
+    page = report(tmp_path)
+    assert "80.0 ± 4.0 at ×0.5" in page
+    assert re.findall(r"#\d", pictures(page)["Complete trials on two objectives, by cell"]) == ["#0", "#2"]
+    assert list(pd.read_parquet(tmp_path / "trials.parquet").pareto) == [True, False, True]
+
+
+def test_mistakes_get_one_message(ledger, tmp_path, capsys):
+    declare(ledger)
+    (tmp_path / "file").touch()
+    assert main(["report", "studi"]) == main(["report", "study", "--out", str(tmp_path / "file")]) == 2
+    first, second = capsys.readouterr().err.splitlines()
+    assert "Did you mean study?" in first and "Cannot write" in second
+
+
+@pytest.mark.slow
+def test_two_thousand_trials_take_under_thirty_seconds(ledger, tmp_path):
+    grid = {"perturb.preset": ["shuffle", "affine", "crop24", "crop16"], "perturb.severity": [0.25, 0.5, 1, 1.5, 2]}
+    cells = declare(ledger, grid=grid, search={"critic.weight": Range(0.01, 1.0), "critic.width": Choice([16, 64])})
+    draw = random.Random(0)
+    for index in range(2000):
+        choices = {"critic.weight": draw.uniform(0.01, 1), "critic.width": draw.choice([16, 64])}
+        add(ledger, cells[index % len(cells)], draw.random(), draw.random(), choices, count=20)
+    start = time.process_time()
+    page = report(tmp_path)
+    assert time.process_time() - start < 30 and len(page) < 10e6
+    assert len(pd.read_parquet(tmp_path / "trials.parquet")) == 2000

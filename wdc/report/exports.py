@@ -1,0 +1,83 @@
+"""The files beside the page. In each of them a user's names stay text, whatever characters they hold."""
+
+import re
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from wdc.figures.labels import markdown_table, markdown_text
+from wdc.report.cells import Cell
+from wdc.report.tables import Table
+from wdc.sweep import SweepRecord, SweepTrial, pareto_front
+
+_IDENTITY = ("number", "cell", "state", "best", "pareto", "epochs", "repeat_of", "key", "data_fingerprint", "error")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, these would be arguments of `\\`
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--"}
+)
+
+
+def trial_frame(sweep: SweepRecord, cells: list[Cell]) -> pd.DataFrame:
+    """One row per trial: what it is, its settings as they were used, and the last value of each metric."""
+    best = {cell.best.trial.key for cell in cells if cell.best}
+    front = {trial.key for trials in pareto_front(sweep).values() for trial in trials}
+    rows = [
+        {name: getattr(trial, name, None) for name in _IDENTITY}
+        | {"best": trial.key in best, "pareto": trial.key in front}
+        | {"epochs": trial.epochs[-1].epoch if trial.epochs else 0}
+        | trial.params
+        | trial.metrics
+        for trial in sweep.trials
+    ]
+    names = dict.fromkeys([*_IDENTITY, *(name for row in rows for name in row)])
+    # Nullable arrays keep an integer setting an integer when some trials have none.
+    return pd.DataFrame({name: pd.array([row.get(name) for row in rows]) for name in names})
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
+    texts = {name: frame[name].map(_inert) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
+    return frame.assign(**texts).rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
+
+
+def to_markdown(table: Table) -> str:
+    rows = [row for group in table.groups for row in group]
+    notes = markdown_text(" ".join(table.notes))
+    return f"**{markdown_text(table.title)}**\n\n{markdown_table(table.header, rows)}\n{notes}\n"
+
+
+def to_latex(table: Table) -> str:
+    """A `table` environment that needs no package."""
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes]))}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"\hline",
+    ]
+    for group in ([table.header], *table.groups):
+        lines += [" & ".join(map(_latex, row)) + r" \\" for row in group] + [r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
+
+
+def to_toml(trial: SweepTrial) -> str:
+    """A trial's settings for `wdc train`, which runs in one process. The batch does not depend on the workers."""
+    groups: dict[str, dict[str, Any]] = {}
+    for name, value in trial.settings.items():
+        if value is not None and name != "train.workers":
+            group, _, leaf = name.partition(".")
+            groups.setdefault(group, {})[leaf] = value
+    return f"# The settings of trial {trial.number}. Run them with: wdc train THIS_FILE.toml\n\n{tomli_w.dumps(groups)}"
+
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)

@@ -1,0 +1,190 @@
+"""Plots over a whole sweep. Each gives SVG, or None if there is nothing to show yet."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from wdc.figures.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    STATUS_COLOURS,
+    canvas,
+    colour,
+    log_scale,
+    panels,
+    short,
+    symmetric_log_scale,
+    to_svg,
+)
+from wdc.records import Bound
+from wdc.report.cells import Cell, Estimate
+from wdc.report.importance import Outcome, is_numeric
+from wdc.report.tables import number
+from wdc.sweep import Objective, SweepRecord, SweepTrial, pareto_front
+
+MOST_PANELS = 12
+_RASTER_FROM = 300  # points, beyond which vector marks make the page large and slow
+
+
+def severity_plot(sweep: SweepRecord, cells: list[Cell]) -> bytes | None:
+    """Test accuracy against severity, with a panel per preset and a line per model."""
+    lines: dict[str, dict[str, list[tuple[float, Estimate]]]] = defaultdict(lambda: defaultdict(list))
+    fronts = pareto_front(sweep)
+    for cell in cells:
+        task = ", ".join(filter(None, [cell.column.preset, cell.column.variant]))
+        if cell.column.severity is None:
+            for trial in fronts.get(cell.name, []):
+                if (accuracy := trial.metrics.get("test/accuracy")) is not None:
+                    lines[task][cell.row].append((trial.settings["perturb.severity"], Estimate(accuracy, None, 1)))
+        elif estimate := cell.estimate("test/accuracy"):
+            lines[task][cell.row].append((cell.column.severity, estimate))
+    if not lines:
+        return None
+    tasks, models, handles = list(lines)[:MOST_PANELS], list(dict.fromkeys(cell.row for cell in cells)), {}
+    with panels(len(tasks), columns=2 if len(tasks) == 4 else 3) as (figure, all_axes):
+        for axes, task in zip(all_axes, tasks, strict=True):
+            for model, points in lines[task].items():
+                points.sort(key=lambda point: point[0])
+                x, y, error = np.array([(at, e.mean, e.error or math.nan) for at, e in points]).T
+                handles[model] = axes.errorbar(x, y, error, fmt="o-", capsize=3, color=colour(models.index(model)))
+            axes.set(title=short(task), xlabel="severity")
+            axes.sharey(all_axes[0])
+            axes.grid(axis="y", alpha=0.25)
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            if len(severities := {at for points in lines[task].values() for at, _ in points}) <= 6:
+                axes.set_xticks(sorted(severities), [number(at) for at in sorted(severities)])
+        all_axes[0].autoscale(axis="y")
+        figure.supylabel("test accuracy", size=9)
+        shown = list(handles)[:20]
+        figure.legend([handles[m] for m in shown], [short(m, 48) for m in shown], loc="outside lower center", ncols=3)
+        return to_svg(figure)
+
+
+def bounds_plot(bounds: dict[str, list[Bound]]) -> bytes | None:
+    """Each bound against its measured quantity, with a point per trial."""
+    if not bounds:
+        return None
+    with panels(len(bounds), height=2.5) as (figure, all_axes):
+        handles = {}
+        for axes, own in zip(all_axes, bounds.values(), strict=True):
+            for status, ink in STATUS_COLOURS.items():
+                if points := [(bound.measured, bound.value) for bound in own if bound.status == status]:
+                    (handles[status],) = axes.plot(*zip(*points, strict=True), "o", color=ink, alpha=0.75)
+            first = own[0]
+            axes.set(title=f"{first.source} ({first.kind})", xlabel=first.measured_metric, ylabel=first.metric)
+            if first.measured_metric.endswith("flips"):  # a count, which is not on the radius's scale
+                axes.set_xticks(sorted({0, max(bound.measured for bound in own)}))
+            else:
+                handles["bound = measured"] = _draw_equality(axes, own)
+        figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=4)
+        return to_svg(figure)
+
+
+def delta_plot(trials: Sequence[SweepTrial]) -> bytes | None:
+    """δ_k of every complete trial that has one, against the distance that it bounds and against accuracy."""
+    names = ("val/delta_k", "val/w2", "val/accuracy")
+    values = np.array([[trial.metrics.get(name, math.nan) for name in names] for trial in trials]).reshape(-1, 3)
+    delta, distance, accuracy = values[np.isfinite(values).all(1) & (values[:, :2] > 0).all(1)].T
+    if not len(delta):
+        return None
+    with panels(2) as (figure, (left, right)):
+        _scatter(left, delta, distance, BLUE)
+        reach = np.geomspace(min(delta.min(), distance.max() ** 2), delta.max(), 20)
+        left.plot(reach, np.sqrt(reach), color=GREY, linewidth=1, label="√δ_k, guaranteed")
+        left.set(xlabel="δ_k", ylabel="mean Bures distance (val/w2)")
+        left.legend(loc="upper left")
+        log_scale(left, "y")
+        _scatter(right, delta, accuracy, BLUE)
+        right.set(xlabel="δ_k", ylabel="validation accuracy")
+        right.yaxis.set_major_formatter(PercentFormatter(1))
+        for axes in (left, right):
+            log_scale(axes, "x")
+        return to_svg(figure)
+
+
+def importance_plot(shares: dict[str, float]) -> bytes | None:
+    if not shares:
+        return None
+    with canvas(6, 0.6 + 0.27 * len(shares)) as figure:
+        axes = figure.add_subplot(xlabel="share of importance")
+        axes.bar_label(axes.barh(list(shares), list(shares.values()), color=BLUE), fmt="{:.0%}", padding=3)
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.invert_yaxis()
+        return to_svg(figure)
+
+
+def effects_plot(results: list[Outcome], names: list[str], objective: str) -> bytes | None:
+    """Each trial's lead over its cell against each setting, with the mean at each value if there are few."""
+    names = names[:MOST_PANELS]
+    if not names:
+        return None
+    with panels(len(names), height=2.2) as (figure, all_axes):
+        for axes, name in zip(all_axes, names, strict=True):
+            values = [result.choices[name] for result in results if name in result.choices]
+            leads = [result.lead for result in results if name in result.choices]
+            axes.axhline(0, color=GREY, linewidth=0.6)
+            axes.set_xlabel(name)
+            if is_numeric(values):
+                _scatter(axes, values, leads, BLUE)
+                if max(values) > 10 * min(values) > 0:
+                    log_scale(axes, "x")
+                continue
+            levels = sorted(
+                set(values), key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value))
+            )
+            _scatter(axes, [levels.index(value) for value in values], leads, BLUE)
+            means = [statistics.fmean(y for x, y in zip(values, leads, strict=True) if x == level) for level in levels]
+            axes.plot(means, "_", color=ORANGE, markersize=18, markeredgewidth=2)
+            axes.set_xticks(range(len(levels)), [short(number(level), 12) for level in levels])
+            axes.set_xlim(-0.5, len(levels) - 0.5)
+        figure.supylabel(f"{objective} − cell mean", size=9)
+        return to_svg(figure)
+
+
+def pareto_plot(cells: list[Cell], fronts: dict[str, list[SweepTrial]], goals: Sequence[Objective]) -> bytes | None:
+    """Each cell's complete trials on the first two objectives, with the front joined up."""
+    shown = [cell for cell in cells if cell.name in fronts][:MOST_PANELS]
+    if not shown:
+        return None
+    y, x = goals[:2]
+    with panels(len(shown), columns=2 if len(shown) == 4 else 3, height=2.3) as (figure, all_axes):
+        for axes, cell in zip(all_axes, shown, strict=True):
+            rivals = [trial for trial in cell.trials if trial.state == "complete" and not trial.repeat_of]
+            _scatter(axes, [x.value(trial) for trial in rivals], [y.value(trial) for trial in rivals], GREY)
+            front = sorted(fronts[cell.name], key=x.value)
+            style = "o-" if len(goals) == 2 else "o"  # a front of more objectives is no line in this plane
+            axes.plot([x.value(trial) for trial in front], [y.value(trial) for trial in front], style, color=ORANGE)
+            for trial in front if len(front) <= 8 else []:
+                place = (x.value(trial), y.value(trial))
+                axes.annotate(f"#{trial.number}", place, (4, -10), textcoords="offset points", size=7.5)
+            axes.margins(0.12)
+            axes.set_title(short(cell.title, 44))
+        figure.supxlabel(f"{x.name} ({x.direction})", size=9)
+        figure.supylabel(f"{y.name} ({y.direction})", size=9)
+        return to_svg(figure)
+
+
+def _scatter(axes: Axes, x: Sequence[float] | np.ndarray, y: Sequence[float] | np.ndarray, ink: str) -> None:
+    many = len(x) > _RASTER_FROM
+    axes.plot(x, y, "o", color=ink, alpha=0.25 if many else 0.65, markeredgewidth=0, rasterized=many)
+
+
+def _draw_equality(axes: Axes, bounds: list[Bound]) -> Line2D:
+    """The line on which a bound would be tight, and a scale that keeps it in view however loose the bounds are."""
+    ends = [min(bound.measured for bound in bounds), max(bound.measured for bound in bounds)]
+    pad = 0.05 * (ends[1] - ends[0]) or 0.01 * abs(ends[0]) or 0.01
+    line = np.linspace(ends[0] - pad, ends[1] + pad, 20)
+    (handle,) = axes.plot(line, line, color="black", linewidth=0.7)
+    values = [*ends, *(bound.value for bound in bounds)]
+    if min(values) > 0:
+        log_scale(axes, "y")
+    elif max(map(abs, values)) > 20:
+        symmetric_log_scale(axes)
+    return handle

@@ -5,8 +5,8 @@ cut off anywhere, and the next one, from any process, adds exactly what is missi
 """
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ STATUS = {
 }
 _DIGEST_TAG = "wdc.digest"
 _FILES_TAG = "wdc.files"  # the state whose files are stored: a failed trial may be resumed and complete
+_BEHIND = "behind"  # a digest that matches no content
 _PAGE = 250
 
 
@@ -47,9 +48,7 @@ class Mirror:
         self._experiment_id = store.experiment_id(self._client, experiment)
         self._preloaded = preload
         self._doubtful: set[str] = set()
-        self.known: dict[str, Known] = {}
-        if preload:
-            self._learn("")
+        self.known = self._index("") if preload else {}
 
     def is_active(self) -> bool:
         """Whether the experiment is still there. Raises if the store does not answer."""
@@ -58,50 +57,41 @@ class Mirror:
 
     def is_current(self, key: str, digest: str, needs_files: bool) -> bool:
         """Whether the key's run already holds the content with that digest."""
-        known = self.known.get(key)
+        known = None if key in self._doubtful else self.known.get(key)
         return bool(known and known.digest == digest and (known.has_files or not needs_files))
 
     def push(self, content: Content, digest: str, files: Files | None, parent_id: str | None = None) -> None:
         """Create or update a run. `files` is called if the run lacks them."""
-        with self._doubt_on_failure(content.key):
-            self._update(self._find_or_create(content, parent_id), content, digest, files, parent_id)
-
-    def adopt(self, content: Content) -> None:
-        """Make sure that a run exists, and leave it as it is if it already has content."""
-        with self._doubt_on_failure(content.key):
-            run = self._find_or_create(content, None)
-            if _DIGEST_TAG not in run.data.tags:
-                self._update(run, content, "new", None, None)
-
-    @contextmanager
-    def _doubt_on_failure(self, key: str) -> Iterator[None]:
-        """A request that failed may have been carried out, or may yet be. So the key is searched for from now on."""
         try:
-            yield
+            self._update(self._find_or_create(content, parent_id), content, digest, files, parent_id)
         except Exception:
-            self.known.pop(key, None)
-            self._doubtful.add(key)
+            self._doubtful.add(content.key)  # the request may have been carried out, or may yet be
             raise
 
     def _find_or_create(self, content: Content, parent_id: str | None) -> Run:
-        if content.key in self._doubtful or not (self._preloaded or content.key in self.known):
-            # A filter cannot quote every key, so odd characters become wildcards and `_learn` sorts it out.
+        known = self.known.get(content.key)
+        if content.key in self._doubtful or not (known or self._preloaded):
+            # A filter cannot quote every key, so odd characters become wildcards.
             pattern = "".join(char if char.isalnum() else "_" for char in content.key)
-            self._learn(f"tags.`{content.key_tag}` LIKE '{pattern}'")
-        if known := self.known.get(content.key):
+            known = self._index(f"tags.`{content.key_tag}` LIKE '{pattern}'").get(content.key)
+        if known:
             return self._client.get_run(known.run_id)
         tags = provenance() | {content.key_tag: content.key, "wdc.state": "running"} | content.tags | _under(parent_id)
         return self._client.create_run(self._experiment_id, tags=tags, run_name=content.name)
 
-    def _learn(self, filter_string: str) -> None:
+    def _index(self, filter_string: str) -> dict[str, Known]:
+        """The matching runs by key. An empty twin, from a request that arrived after its retry, is deleted."""
+        found = defaultdict(list)
         for run in self._search(filter_string):
             tags = run.data.tags
             if (key := tags.get(TRIAL_TAG) or tags.get(SWEEP_TAG)) is not None:
-                found = Known(run.info.run_id, tags.get(_DIGEST_TAG), _has_files(tags))
-                other = self.known.get(key, found)
-                self.known[key], twin = (found, other) if found.digest and not other.digest else (other, found)
-                if twin.run_id != self.known[key].run_id and twin.digest is None:
-                    self._client.delete_run(twin.run_id)  # from a request that arrived after its retry
+                found[key].append(Known(run.info.run_id, tags.get(_DIGEST_TAG), _has_files(tags)))
+        for twins in found.values():
+            twins.sort(key=lambda known: known.digest is None)
+            for twin in twins[1:]:
+                if twin.digest is None:
+                    self._client.delete_run(twin.run_id)
+        return {key: twins[0] for key, twins in found.items()}
 
     def _search(self, filter_string: str) -> Iterator[Run]:
         token = None
@@ -121,7 +111,7 @@ class Mirror:
         if "wdc.error" in stored and "wdc.error" not in tags:
             self._client.delete_tag(run_id, "wdc.error")
 
-        closing = {"wdc.state": str(content.state)} | ({} if is_new else {_DIGEST_TAG: "behind"})
+        closing = {"wdc.state": str(content.state)} | ({} if is_new else {_DIGEST_TAG: _BEHIND})
         is_sweep = content.key_tag == SWEEP_TAG
         try:
             if is_sweep or is_new or content.state != "running":

@@ -61,12 +61,14 @@ class Outbox:
 
     def close(self, patience: float, stall: float) -> None:
         """Flush while jobs succeed, and stop after `patience` seconds of failures or `stall` without an outcome."""
-        start = time.monotonic()
+        start = last_healthy = time.monotonic()
         try:
             while not self.flush(0.5):
                 with self._changed:
-                    failing = self._outages or all(job.failures for job in self._jobs.values())
-                if time.monotonic() - max(start, self._last_success) > (patience if failing else stall):
+                    now, progress = time.monotonic(), max(start, self._last_success)
+                    if not (self._outages or all(job.failures for job in self._jobs.values())):
+                        last_healthy = now
+                if now - max(last_healthy, progress) > patience or now - progress > max(stall, patience):
                     break
         finally:
             with self._changed:

@@ -123,7 +123,7 @@ class Recorder:
         parent_id = None
         if self._parent_key is not None:
             if self._parent_key not in mirror.known:
-                mirror.adopt(self._parent_content("running", [], {}))
+                _push_parent(self._parent_content("running", [], {}), None, mirror)
             parent_id = mirror.known[self._parent_key].run_id
         version = digest(f"{parent_id}{snapshot}")
         if not mirror.is_current(key, version, needs_files=files is not None):

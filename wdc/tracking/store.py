@@ -1,8 +1,6 @@
 """Find and open the MLflow store. MLflow is imported only once its outside calls are switched off."""
 
 import os
-import sqlite3
-import uuid
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,7 +98,9 @@ def _empty_database(artifacts: Path) -> bytes:
     """MLflow's schema, built in memory: on disk each migration waits for a sync, and a kill leaves half a schema."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    name = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
-    with closing(sqlite3.connect(name, uri=True)) as connection:
-        SqlAlchemyStore(f"sqlite:///{name}&uri=true", artifacts.as_uri()).engine.dispose()
-        return connection.serialize()
+    engine = SqlAlchemyStore("sqlite:///:memory:", artifacts.as_uri()).engine
+    try:
+        with closing(engine.raw_connection()) as connection:
+            return connection.serialize()
+    finally:
+        engine.dispose()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.report.sweeps import add, declare
 from wdc.report.cells import read_cells
-from wdc.report.importance import importances, outcomes
+from wdc.report.importance import effects
 from wdc.report.tables import result_tables
 from wdc.sweep.space import Choice, Range
 
@@ -81,6 +81,7 @@ def test_importance_finds_the_setting_that_matters_however_hard_the_cell(ledger)
     for index in range(40):
         choices = {"critic.weight": 0.85**index, "critic.width": 16 if index % 2 else 64}
         add(ledger, hard if index % 2 else easy, val=0.9 - 0.5 * (index % 2) + index / 1000, choices=choices)
-    shares = importances(outcomes(ledger.sweep), "maximize")
-    assert shares["critic.weight"] > 0.8 and sum(shares.values()) == pytest.approx(1)
-    assert importances(outcomes(ledger.sweep)[:3], "maximize") == {}
+        if index == 2:
+            assert effects(ledger.sweep) == []
+    weight, width = effects(ledger.sweep)
+    assert weight.setting == "critic.weight" and weight.share > 0.9 and width.share == 0

@@ -2,72 +2,62 @@
 
 import math
 import statistics
-import warnings
 from typing import Any, NamedTuple
 
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
-from optuna.importance import PedAnovaImportanceEvaluator
-from scipy.stats import rankdata
+import pandas as pd
 
 from wdc.sweep import SweepRecord
 
 FEWEST_TRIALS = 4
-_MOST_CATEGORIES = 8
+_MOST_GROUPS = 8
 
 
-class Outcome(NamedTuple):
-    """A complete trial's searched settings, and its first objective less the mean of its cell."""
+class Effect(NamedTuple):
+    """A setting's values, the leads of the trials that had them, and the share of their variance that it explains."""
 
-    choices: dict[str, Any]
-    lead: float
-
-
-def outcomes(sweep: SweepRecord) -> list[Outcome]:
-    """All cells' trials on one scale, on which a hard perturbation does not count against a setting."""
-    found = []
-    for objective in sweep.objectives[:1]:
-        for trials in sweep.by_cell().values():
-            rivals = [trial for trial in trials if trial.state == "complete" and trial.choices and not trial.repeat_of]
-            values = [(trial, value) for trial in rivals if math.isfinite(value := objective.value(trial))]
-            if len(values) > 1:
-                mean = statistics.fmean(value for _, value in values)
-                found += [Outcome(trial.choices, value - mean) for trial, value in values]
-    return found
+    setting: str
+    values: list[Any]
+    leads: list[float]
+    share: float
 
 
-def is_numeric(values: list[Any]) -> bool:
-    """Whether a setting's values call for an axis, and not for a few categories."""
-    return len(set(values)) > _MOST_CATEGORIES and all(isinstance(value, int | float) for value in values)
+def effects(sweep: SweepRecord) -> list[Effect]:
+    """The effect of each searched setting on the first objective, largest first.
 
-
-def importances(results: list[Outcome], direction: str) -> dict[str, float]:
-    """Optuna's PED-ANOVA shares, largest first: how unlike all trials the best quarter is in each setting.
-
-    Numbers enter as ranks, so the result does not depend on whether a range was searched on a logarithmic scale.
-    It is empty if the trials are too few or all alike.
+    A trial's lead is its objective less the mean of its cell, so a hard perturbation counts against no setting.
     """
-    if len(results) < FEWEST_TRIALS or len({result.lead for result in results}) == 1:
-        return {}
-    distributions: dict[str, BaseDistribution] = {}
-    codes: dict[str, dict[Any, Any]] = {}
-    for name in dict.fromkeys(name for result in results for name in result.choices):
-        values = [result.choices[name] for result in results if name in result.choices]
-        if is_numeric(values):
-            codes[name] = dict(zip(values, rankdata(values).tolist(), strict=True))
-            distributions[name] = FloatDistribution(1, len(values))
-        elif len(set(values)) > 1:
-            codes[name] = {value: str(value) for value in values}
-            distributions[name] = CategoricalDistribution(list(codes[name].values()))
-    if not codes:
-        return {}
+    rows: list[tuple[dict[str, Any], float]] = []
+    for trials in sweep.by_cell().values():
+        rivals = [trial for trial in trials if trial.state == "complete" and trial.choices and not trial.repeat_of]
+        scored = [(trial, value) for trial in rivals if math.isfinite(value := sweep.objectives[0].value(trial))]
+        if len(scored) > 1:
+            mean = statistics.fmean(value for _, value in scored)
+            rows += [(trial.choices, value - mean) for trial, value in scored]
+    found = []
+    for name in sweep.searched:
+        values = [choices[name] for choices, _ in rows if name in choices]
+        leads = [lead for choices, lead in rows if name in choices]
+        if len(values) >= FEWEST_TRIALS and len(set(values)) > 1 and max(leads) - min(leads) > 1e-12:
+            found.append(Effect(name, values, leads, _explained(values, leads)))
+    return sorted(found, key=lambda effect: -effect.share)
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction=direction)
-    for result in results:
-        params = {name: codes[name][value] for name, value in result.choices.items() if name in codes}
-        own = {name: distributions[name] for name in params}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=own, value=result.lead))
-    with warnings.catch_warnings(action="ignore"):  # about ties and experimental classes
-        evaluator = PedAnovaImportanceEvaluator(target_quantile=0.25)
-        return optuna.importance.get_param_importances(study, evaluator=evaluator, params=list(codes))
+
+def is_continuous(values: list[Any]) -> bool:
+    """Whether a setting's values call for an axis, and not for a few categories."""
+    distinct = len(set(values))
+    many = distinct > _MOST_GROUPS or distinct == len(values)
+    return many and all(isinstance(value, int | float) for value in values)
+
+
+def _explained(values: list[Any], leads: list[float]) -> float:
+    """The adjusted R² of the means by value, or by quantile if the setting is continuous.
+
+    Forests and PED-ANOVA rank a continuous setting high on noise alone when trials are few. This does not.
+    """
+    if is_continuous(values):
+        groups = pd.qcut(values, min(_MOST_GROUPS, math.isqrt(len(values))), labels=False, duplicates="drop")
+    else:
+        groups = pd.factorize(pd.Series(map(str, values)))[0]
+    lead, freedom = pd.Series(leads), len(leads) - len(set(groups))
+    residual = ((lead - lead.groupby(groups).transform("mean")) ** 2).sum()
+    return max(0.0, 1 - residual / freedom / lead.var()) if freedom else 0.0

@@ -12,7 +12,7 @@ from wdc.figures.trial import confusion_picture, curves_picture, measures_pictur
 from wdc.records import Bound
 from wdc.report import plots
 from wdc.report.cells import Cell, read_details
-from wdc.report.importance import FEWEST_TRIALS, importances, outcomes
+from wdc.report.importance import FEWEST_TRIALS, effects
 from wdc.report.tables import MISSING, Table, number, percent
 from wdc.sweep import Objective, SweepRecord, SweepTrial, pareto_front, read_file
 
@@ -50,13 +50,12 @@ def render_page(sweep: SweepRecord, cells: list[Cell], tables: list[Table]) -> s
 
 
 def _search(sweep: SweepRecord) -> dict[str, Any]:
-    results = outcomes(sweep)
-    shares = importances(results, sweep.objectives[0].direction) if results else {}
+    found = effects(sweep)
     return {
-        "count": len(results),
+        "count": max((len(effect.leads) for effect in found), default=0),
         "fewest": FEWEST_TRIALS,
-        "importance": plots.importance_plot(shares),
-        "effects": plots.effects_plot(results, list(shares), sweep.objectives[0].name) if shares else None,
+        "importance": plots.importance_plot(found),
+        "effects": plots.effects_plot(found, sweep.objectives[0].name) if found else None,
     }
 
 

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,7 +26,7 @@ from wdc.figures.canvas import (
 )
 from wdc.records import Bound
 from wdc.report.cells import Cell, Estimate
-from wdc.report.importance import Outcome, is_numeric
+from wdc.report.importance import Effect, is_continuous
 from wdc.report.tables import number
 from wdc.sweep import Objective, SweepRecord, SweepTrial, pareto_front
 
@@ -109,36 +110,33 @@ def delta_plot(trials: Sequence[SweepTrial]) -> bytes | None:
         return to_svg(figure)
 
 
-def importance_plot(shares: dict[str, float]) -> bytes | None:
-    if not shares:
+def importance_plot(effects: list[Effect]) -> bytes | None:
+    """The share of the objective's variance that each setting explains by itself."""
+    if not effects:
         return None
-    with canvas(6, 0.6 + 0.27 * len(shares)) as figure:
-        axes = figure.add_subplot(xlabel="share of importance")
-        axes.bar_label(axes.barh(list(shares), list(shares.values()), color=BLUE), fmt="{:.0%}", padding=3)
+    with canvas(6, 0.6 + 0.27 * len(effects)) as figure:
+        axes = figure.add_subplot(xlabel="variance explained", xlim=(0, max(0.1, 1.1 * effects[0].share)))
+        bars = axes.barh([effect.setting for effect in effects], [effect.share for effect in effects], color=BLUE)
+        axes.bar_label(bars, fmt="{:.0%}", padding=3)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.invert_yaxis()
         return to_svg(figure)
 
 
-def effects_plot(results: list[Outcome], names: list[str], objective: str) -> bytes | None:
+def effects_plot(effects: list[Effect], objective: str) -> bytes | None:
     """Each trial's lead over its cell against each setting, with the mean at each value if there are few."""
-    names = names[:MOST_PANELS]
-    if not names:
+    if not effects:
         return None
-    with panels(len(names), height=2.2) as (figure, all_axes):
-        for axes, name in zip(all_axes, names, strict=True):
-            values = [result.choices[name] for result in results if name in result.choices]
-            leads = [result.lead for result in results if name in result.choices]
+    with panels(min(len(effects), MOST_PANELS), height=2.2) as (figure, all_axes):
+        for axes, (setting, values, leads, _) in zip(all_axes, effects, strict=False):
             axes.axhline(0, color=GREY, linewidth=0.6)
-            axes.set_xlabel(name)
-            if is_numeric(values):
+            axes.set_xlabel(setting)
+            if is_continuous(values):
                 _scatter(axes, values, leads, BLUE)
                 if max(values) > 10 * min(values) > 0:
                     log_scale(axes, "x")
                 continue
-            levels = sorted(
-                set(values), key=lambda value: (0, value) if isinstance(value, int | float) else (1, str(value))
-            )
+            levels = sorted(set(values), key=lambda value: (0, value) if isinstance(value, Real) else (1, str(value)))
             _scatter(axes, [levels.index(value) for value in values], leads, BLUE)
             means = [statistics.fmean(y for x, y in zip(values, leads, strict=True) if x == level) for level in levels]
             axes.plot(means, "_", color=ORANGE, markersize=18, markeredgewidth=2)

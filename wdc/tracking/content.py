@@ -51,7 +51,7 @@ def trial_content(trial: TrialRecord, nested: bool) -> Content:
     if trial.error:
         documents["error.txt"] = redact_message(trial.error)
         tags["wdc.error"] = cause_of(documents["error.txt"])
-    name = trial_name(trial.params) + (f" #{trial.number}" if nested else "")
+    name = (f"#{trial.number} " if nested else "") + trial_name(trial.params)  # first, since the UI cuts names short
     return Content(
         TRIAL_TAG, trial.key, name, trial.state, _text(trial.params), _text(tags), _series(trial), documents=documents
     )

@@ -2,7 +2,12 @@
 
 import os
 import socket
-from collections.abc import Callable
+import warnings
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
 
 from wdc.errors import UserError
 from wdc.tracking.redact import redact_message
@@ -10,6 +15,10 @@ from wdc.tracking.store import Store
 
 HOST = "127.0.0.1"
 _USUAL_PORTS = range(5000, 5020)
+_PREFERENCES = b"""<script>
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+</script>"""
 
 
 def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> None:
@@ -21,18 +30,34 @@ def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> No
     with _listen(port) as listener:
         os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
         try:
-            store.open()
+            newest = store.open().search_experiments(max_results=1, order_by=["creation_time DESC"])
         except Exception as error:
             raise UserError(f"Cannot open {store}: {redact_message(str(error))}") from None
 
+        warnings.filterwarnings("ignore", module="mlflow")  # about its own dependencies
         import uvicorn
         from mlflow.server import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
         from mlflow.server.fastapi_app import create_fastapi_app
 
         os.environ.update({BACKEND_STORE_URI_ENV_VAR: store.uri, ARTIFACT_ROOT_ENV_VAR: store.artifacts.as_uri()})
-        config = uvicorn.Config(create_fastapi_app(), log_level="error", timeout_graceful_shutdown=2)
-        on_ready(f"http://{HOST}:{listener.getsockname()[1]}")
+        app = create_fastapi_app()
+        app.middleware("http")(_for_training)
+        config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)
+        page = f"/#/experiments/{newest[0].experiment_id}/runs" if newest else ""
+        on_ready(f"http://{HOST}:{listener.getsockname()[1]}{page}")
         uvicorn.Server(config).run([listener])
+
+
+async def _for_training(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Adapt the UI where MLflow has no switch: start on the pages that show runs, and keep its chat assistant off."""
+    if "/mlflow/assistant" in request.url.path:  # it would call language-model services
+        return Response(status_code=404)
+    response: Any = await proceed(request)
+    if request.url.path != "/" or response.status_code != 200:
+        return response
+    page = b"".join([chunk async for chunk in response.body_iterator])
+    del response.headers["content-length"]
+    return Response(page.replace(b"</head>", _PREFERENCES + b"</head>", 1), headers=response.headers)
 
 
 def _listen(wanted: int | None) -> socket.socket:

@@ -90,7 +90,7 @@ class Store:
             client.rename_experiment(experiment.experiment_id, f"{name} (deleted {experiment.experiment_id})")
             client.delete_experiment(experiment.experiment_id)
         location = None if self.is_server else self.artifacts.as_uri()
-        # Without this tag the UI opens an experiment on its page for language-model traces.
+        # Without this tag the UI asks whether the experiment holds language-model traces.
         return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
 

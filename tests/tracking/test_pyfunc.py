@@ -1,0 +1,38 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import wdc
+from wdc.tracking.store import Store
+
+LOAD = """
+import json, sys
+import mlflow, numpy as np, pandas as pd
+from PIL import Image
+model, path = mlflow.pyfunc.load_model(f"runs:/{sys.argv[1]}/model"), sys.argv[2]
+forms = [[path], pd.DataFrame({"file": [path]}), np.array(Image.open(path))[None]]
+answers = [model.predict(inputs).iloc[0][["label", "probability"]].tolist() for inputs in forms]
+print(json.dumps({"names": model.get_raw_model().class_names, "answers": answers}))
+"""
+
+
+@pytest.mark.slow
+def test_a_trained_model_loads_in_a_fresh_process(client, experiment, tmp_path):
+    quick = {"train.epochs": 1, "train.max_batches": 2, "model.width": 8, "bounds.final": False}
+    result = wdc.train(quick | {"tracking.experiment": experiment})
+    path = tmp_path / "input.png"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (32, 32), dtype=np.uint8)).save(path)
+    environment = os.environ | {"MLFLOW_TRACKING_URI": Store.current().uri}
+    command = [sys.executable, "-c", LOAD, result.run_id, str(path)]
+    loaded = json.loads(
+        subprocess.run(command, env=environment, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout
+    )
+    (expected,) = wdc.load(result.out).predict([path])
+    assert loaded["names"] == list("0123456789")
+    for label, probability in loaded["answers"]:
+        assert label == expected.label and abs(probability - expected.probability) < 1e-4

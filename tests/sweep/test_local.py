@@ -74,7 +74,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
 
 
 def test_the_grid_script_prunes_with_two_workers_a_trial(start):
-    pins = ["perturb.preset=crop24", "train.workers=2", "tracking.enabled=false", *ARGUMENTS]
+    pins = ["perturb.preset=crop24", "train.workers=2", "tracking.enabled=false", *ARGUMENTS, "train.max_batches=10"]
     driver = start(sys.executable, GRID, *pins, "--trials", 6)
     assert driver.wait() == 0, driver.output
     sweep = read_sweep("perturbation_grid")

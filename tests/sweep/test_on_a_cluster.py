@@ -28,27 +28,27 @@ class Cluster:
     """Its head has no CPUs, like that of an autoscaling cluster."""
 
     def __init__(self, start, free_port, folder):
-        self.start, self.free_port, self.folder = start, free_port, folder
+        self.start, self.folder = start, folder
         port, dashboard = free_port(), free_port()
         self.address, self.url = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard}"
         self.temp = tempfile.mkdtemp(prefix="ray")  # short, for the sake of socket paths
         subprocess.run(["ray", "get-auth-token", "--generate"], check=True, capture_output=True)
-        head = ["--head", f"--port={port}", f"--dashboard-port={dashboard}", f"--temp-dir={self.temp}"]
-        self.head = self._node(*head, "--num-cpus=0", f"--ray-client-server-port={free_port()}")
+        ports = f"--port={port}", f"--dashboard-port={dashboard}", f"--dashboard-agent-listen-port={free_port()}"
+        ports += f"--ray-client-server-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"
+        sizes = "--num-cpus=0", f"--object-store-memory={2**28}"
+        self.head = self._node("ray", "start", "--head", "--block", f"--temp-dir={self.temp}", *sizes, *ports)
 
     def add_node(self):
-        return self._node(f"--address={self.address}", "--num-cpus=1")
+        return self._node(sys.executable, ROOT / "tests" / "sweep" / "worker_node.py", self.address)
 
     def submit(self, name, *command, working_dir=None):
         options = ["--working-dir", "."] if working_dir else []
         job = ["ray", "job", "submit", "--address", self.url, "--submission-id", name, *options]
         return self.start(*job, "--", *command, cwd=working_dir)
 
-    def _node(self, *options):
-        ports = [f"--dashboard-agent-listen-port={self.free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
+    def _node(self, *command):
         # Each node has its own working directory, so /proc/self/cwd stands in for a node's own disk.
-        own = tempfile.mkdtemp(dir=self.folder)
-        node = self.start("ray", "start", "--block", f"--object-store-memory={2**28}", *ports, *options, cwd=own)
+        node = self.start(*command, cwd=tempfile.mkdtemp(dir=self.folder))
         node.until(lambda: "Ray runtime started" in node.output)
         return node
 
@@ -73,6 +73,7 @@ def mlflow_server(start, free_port, tmp_path, monkeypatch):
 def cluster(start, free_port, tmp_path, mlflow_server, s3_uri, monkeypatch):
     monkeypatch.setenv("PATH", venv_path())
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
     cluster = Cluster(start, free_port, tmp_path)
     yield cluster
     cluster.head.kill_family()

@@ -14,6 +14,7 @@ from wdc.sweep.space import Range, choose
 from wdc.training import resolve
 
 Choices = dict[str, Any]
+Identity = tuple[tuple[str, Any], ...]
 _PATIENCE = 200  # draws in a row that bring nothing new, before a space counts as used up
 
 
@@ -57,7 +58,7 @@ class Candidates:
         return self.load(self.cell.config.data).fingerprint
 
 
-def identity(choices: Choices) -> tuple[tuple[str, Any], ...]:
+def identity(choices: Choices) -> Identity:
     return tuple(choices.items())
 
 
@@ -84,7 +85,7 @@ def fit_to_data(plan: Plan) -> tuple[Plan, list[Candidates]]:
 
 def _sized(candidates: Candidates) -> Cell:
     cell = candidates.cell
-    problems: dict[tuple[tuple[str, Any], ...], str | None] = {}
+    problems: dict[Identity, str | None] = {}
     valid = misses = 0
     for choices in candidates.draws(seed=0):
         if not choices:  # with nothing to search, the trials differ in their seeds

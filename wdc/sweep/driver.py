@@ -3,9 +3,8 @@
 import signal
 import tempfile
 import threading
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from wdc.errors import UserError
 from wdc.files import home
@@ -77,10 +76,10 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
 
 
 def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, books: Books) -> None:
-    import ray
+    from ray.exceptions import RayError
 
     from wdc.sweep import cluster
-    from wdc.sweep.pool import Pool
+    from wdc.sweep.pool import open_pool
 
     configs = [candidates.cell.config for candidates in cells]
     with ExitStack() as stack:
@@ -96,23 +95,13 @@ def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, boo
             f"{schedule.remaining} trial(s) to run, {groups} at a time, with {cluster.describe(layout)}. "
             + ("Waiting for the cluster to grow." if waits else "Starting the workers.")
         )
-        name = f"wdc-pool-{uuid.uuid4().hex}"
-        actor = ray.remote(Pool).options(
-            name=name, num_cpus=0, scheduling_strategy=cluster.here(), max_concurrency=2**15
-        )
-        pool = actor.remote(layout, site, plan.cluster.retries, scratch)
-        pool.run.remote(groups)
-        try:
-            # Before Ray shuts down, since `ray job stop` leaves only three seconds to tell MLflow.
-            with _recording_the_end(books, unless=ray.exceptions.RayError):
-                from wdc.sweep.tuning import run_trials  # while the workers start
+        pool = stack.enter_context(open_pool(layout, groups, site, plan.cluster.retries, scratch))
+        # Innermost, so that it comes before Ray's shutdown: `ray job stop` leaves three seconds to tell MLflow.
+        stack.enter_context(_recording_the_end(books, unless=RayError))
+        from wdc.sweep.tuning import run_trials  # slow to import, so done while the workers start
 
-                books.begin()
-                run_trials(schedule, name, groups, scratch)
-        finally:
-            with suppress(ray.exceptions.RayError):
-                ray.get(pool.close.remote(), timeout=5)
-            ray.kill(pool)
+        books.begin()
+        run_trials(schedule, pool, groups, scratch)
 
 
 @contextmanager

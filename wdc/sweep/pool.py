@@ -8,14 +8,16 @@ import asyncio
 import os
 import uuid
 from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import ray
 from ray.util.placement_group import PlacementGroup
 
+from wdc.sweep.cluster import here
 from wdc.sweep.messages import Job, Layout, Update
 from wdc.sweep.reach import Site
 from wdc.sweep.results import SweepError
@@ -177,6 +179,21 @@ class Pool:
             scaling_config=ScalingConfig(num_workers=workers, use_gpu=gpus > 0, resources_per_worker=resources),
             run_config=RunConfig(name=name, storage_path=self._scratch),
         ).fit()
+
+
+@contextmanager
+def open_pool(layout: Layout, groups: int, site: Site, retries: int, scratch: str) -> Iterator[str]:
+    """Start the groups without waiting for them. Yields the name of the pool's actor."""
+    name = f"wdc-pool-{uuid.uuid4().hex}"
+    actor = ray.remote(Pool).options(name=name, num_cpus=0, scheduling_strategy=here(), max_concurrency=2**15)
+    pool: Any = actor.remote(layout, site, retries, scratch)
+    pool.run.remote(groups)
+    try:
+        yield name
+    finally:
+        with suppress(ray.exceptions.RayError):
+            ray.get(pool.close.remote(), timeout=5)
+        ray.kill(pool)
 
 
 def _serve(arguments: dict[str, Any]) -> None:

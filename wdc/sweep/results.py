@@ -110,9 +110,26 @@ class Best(NamedTuple):
         return statistics.fmean(values), error
 
 
+def ranked(trials: Sequence[SweepTrial], objectives: Sequence[Objective]) -> list[SweepTrial]:
+    """The complete trials, best first on the first objective. Later objectives, then age, break ties."""
+    # Repeats do not compete: choosing the luckiest seed would bias the mean that they are there to measure.
+    complete = (trial for trial in trials if trial.state == "complete" and not trial.repeat_of)
+    scored = [trial for trial in complete if not any(map(math.isnan, _scores(trial, objectives)))]
+    return sorted(scored, key=lambda trial: _scores(trial, objectives), reverse=True)
+
+
 def best_trial(trials: Sequence[SweepTrial], objectives: Sequence[Objective]) -> SweepTrial | None:
-    """The complete trial that is best on the first objective. Later objectives, then age, break ties."""
-    return max(_candidates(trials, objectives), key=lambda trial: _scores(trial, objectives), default=None)
+    return next(iter(ranked(trials, objectives)), None)
+
+
+def non_dominated(trials: Sequence[SweepTrial], objectives: Sequence[Objective]) -> list[SweepTrial]:
+    """The complete trials that no other matches on every objective, best first on the first one."""
+    front: list[tuple[list[float], SweepTrial]] = []
+    for trial in ranked(trials, objectives):  # in this order only an earlier trial can dominate a later one
+        scores = _scores(trial, objectives)
+        if not any(all(a >= b for a, b in zip(kept, scores, strict=True)) for kept, _ in front):
+            front.append((scores, trial))
+    return [trial for _, trial in front]
 
 
 def best_by_cell(sweep: SweepRecord) -> dict[str, Best]:
@@ -126,25 +143,10 @@ def best_by_cell(sweep: SweepRecord) -> dict[str, Best]:
 
 
 def pareto_front(sweep: SweepRecord) -> dict[str, list[SweepTrial]]:
-    """In each cell, the complete trials that no other matches on every objective, best first on the first one."""
-    fronts = {}
-    for cell, trials in sweep.by_cell().items():
-        scored = [(_scores(trial, sweep.objectives), trial) for trial in _candidates(trials, sweep.objectives)]
-        front: list[tuple[list[float], SweepTrial]] = []
-        # In this order a trial can be dominated only by one that came before it.
-        for scores, trial in sorted(scored, key=lambda pair: pair[0], reverse=True):
-            if not any(all(a >= b for a, b in zip(kept, scores, strict=True)) for kept, _ in front):
-                front.append((scores, trial))
-        if front:
-            fronts[cell] = [trial for _, trial in front]
-    return fronts
+    """The front of each cell that has a complete trial."""
+    fronts = {cell: non_dominated(trials, sweep.objectives) for cell, trials in sweep.by_cell().items()}
+    return {cell: front for cell, front in fronts.items() if front}
 
 
 def _scores(trial: SweepTrial, objectives: Sequence[Objective]) -> list[float]:
     return [objective.score(trial) for objective in objectives]
-
-
-def _candidates(trials: Sequence[SweepTrial], objectives: Sequence[Objective]) -> list[SweepTrial]:
-    # Repeats do not compete: choosing the luckiest seed would bias the mean that they are there to measure.
-    complete = (trial for trial in trials if trial.state == "complete" and not trial.repeat_of)
-    return [trial for trial in complete if not any(map(math.isnan, _scores(trial, objectives)))]

@@ -5,7 +5,7 @@ The studies live in memory and are rebuilt from the ledger, so there is no secon
 
 import math
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,15 +15,16 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
-from wdc.sweep.candidates import Candidates, Choices, identity
+from wdc.sweep.candidates import Candidates, Choices, Identity, identity
 from wdc.sweep.options import SearchOptions
-from wdc.sweep.results import Objective, SweepTrial
+from wdc.sweep.results import Objective, SweepTrial, non_dominated, ranked
 from wdc.sweep.space import Choice, Dimension, Space, choose
 
 JOURNAL = "optuna.log"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 _SAMPLER_ATTEMPTS = 10
 _TRIALS_BEFORE_PRUNING = 2
+_RECENT, _BEST = 250, 25  # TPE counts a tenth of the trials as good, and at most 25
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -36,19 +37,13 @@ class CellSearch:
         candidates: Candidates,
         objectives: Sequence[Objective],
         options: SearchOptions,
-        past: Iterable[SweepTrial],
+        past: Sequence[SweepTrial],
     ) -> None:
         self._candidates, self._cell, self._objectives, self._options = candidates, candidates.cell, objectives, options
-        self._study = optuna.create_study(
-            directions=[objective.direction for objective in objectives],
-            pruner=optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING),
-        )
-        self._live: dict[tuple[object, ...], optuna.Trial] = {}
-        self._seen = set()
-        for trial in past:
-            self._seen.add(identity(trial.choices))
-            if trial.finished:
-                self._study.add_trial(_frozen(trial, self._cell.space, objectives))
+        self._live: dict[Identity, optuna.Trial] = {}
+        self._seen = {identity(trial.choices) for trial in past}
+        self._finished = [trial for trial in past if trial.finished]
+        self._rebuild()
 
     def propose(self) -> Choices:
         """Valid values that the cell has not tried."""
@@ -90,6 +85,23 @@ class CellSearch:
         live, frozen = self._reported(trial), _frozen(trial, self._cell.space, self._objectives)
         self._study.tell(live, frozen.values if frozen.state == TrialState.COMPLETE else None, frozen.state)
         del self._live[identity(trial.choices)]
+        self._finished.append(trial)
+        if len(self._finished) % _RECENT == 0:
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        """Start a study from the recent trials and the best older ones, since a proposal costs time for each."""
+        cut = max(0, len(self._finished) // _RECENT - 1) * _RECENT
+        older = self._finished[:cut]
+        best = ranked(older, self._objectives)[:_BEST] + non_dominated(older, self._objectives)
+        self._study = optuna.create_study(
+            directions=[objective.direction for objective in self._objectives],
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=_TRIALS_BEFORE_PRUNING),
+        )
+        for trial in {trial.key: trial for trial in best + self._finished[cut:]}.values():
+            self._study.add_trial(_frozen(trial, self._cell.space, self._objectives))
+        for choices in list(self._live):
+            self.adopt(dict(choices))
 
     def _reported(self, trial: SweepTrial) -> optuna.Trial:
         live = self._live[identity(trial.choices)]
@@ -163,11 +175,12 @@ def _frozen(trial: SweepTrial, space: Space, objectives: Sequence[Objective]) ->
     state, values = _STATES[trial.state], [objective.value(trial) for objective in objectives]
     if any(map(math.isnan, values)):
         state = TrialState.FAIL
+    params = {name: value for name, value in trial.choices.items() if name in space}  # this run may have pinned some
     return optuna.trial.create_trial(
         state=state,
         values=None if state == TrialState.FAIL else values,
-        params=trial.choices,
-        distributions={name: _distribution(space[name]) for name in trial.choices},
+        params=params,
+        distributions={name: _distribution(space[name]) for name in params},
         intermediate_values=_curve(trial, objectives),
         user_attrs={"wdc.trial": trial.key, "number": trial.number},
     )

@@ -34,7 +34,7 @@ class StandIn(tune.Trainable):
     """Each step awaits the trial's next news."""
 
     def setup(self, config: dict[str, Any]) -> None:
-        self._pool = ray.get_actor(config["pool"])
+        self._pool: Any = ray.get_actor(config["pool"])
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -99,7 +99,7 @@ def run_trials(schedule: "Schedule", pool: str, groups: int, scratch: str) -> No
                 num_samples=-1,
                 max_concurrent_trials=groups,
                 reuse_actors=True,
-                fail_fast="raise",
+                fail_fast="raise",  # type: ignore[arg-type]
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 storage_path=scratch,
                 verbose=0,

@@ -56,12 +56,14 @@ def test_no_cell_hides_another(ledger):
     ("settings", "expected"),
     [
         ({"data.source": "cifar10", "perturb.preset": "crop24"}, {"DeepWDC": "92.7", "DenseNet121": "78.9"}),
-        ({"data.source": "/data/ModelNet10", "perturb.preset": "jitter2"}, {"DeepWDC": "85.3", "DGCNN": "68.0"}),
+        ({"data.source": "ModelNet-10", "perturb.preset": "jitter2"}, {"DeepWDC": "85.3", "DGCNN": "68.0"}),
         ({"data.source": "cifar10", "perturb.preset": "crop24", "perturb.angle": 5}, {}),
         ({"data.source": "cifar100", "perturb.preset": "crop24"}, {}),
     ],
 )
-def test_the_papers_figures_stand_only_beside_the_papers_task(ledger, settings, expected):
+def test_the_papers_figures_stand_only_beside_the_papers_task(ledger, settings, expected, tmp_path, monkeypatch):
+    (tmp_path / "ModelNet-10").mkdir()
+    monkeypatch.chdir(tmp_path)
     for cell in declare(ledger, settings=settings, grid={"perturb.severity": [0.5, 1]}):
         add(ledger, cell)
     _, rows, notes = table(ledger)

@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
             grid = {
                 "variant": {AWKWARD: {}, "../../a": {"loss.attraction": 1}, "../a": {"loss.attraction": 2}, "later": {}}
             }
-            settings = {"perturb.preset": "crop24", "train.workers": 2, "data.archive": "s3://me:hunter2@bucket"}
+            settings = {"perturb.preset": "crop24", "train.workers": 2}
             search = {"critic.width": Choice([16, 64])}
             first, *others, _ = declare(ledger, "running", settings=settings, grid=grid, search=search)
             for index in range(4):
@@ -53,7 +53,7 @@ def folder(tmp_path_factory):
             for cell in others:
                 shutil.rmtree(trial_folder(ledger.sweep, add(ledger, cell)))
             add(ledger, first, state="failed", error=f"{AWKWARD} at http://me:hunter2@host")
-            add(ledger, first, state="running")
+            add(ledger, first, state="running", choices={"data.archive": "s3://me:hunter2@bucket"})
         report(folder)
     return folder
 

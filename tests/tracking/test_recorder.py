@@ -117,7 +117,7 @@ def test_the_parent_holds_the_summary_and_the_figures(client, experiment, tmp_pa
     parent = found.pop("parent")
     assert {run.data.tags["mlflow.parentRunId"] for run in found.values()} == {recorder.run_id("parent")}
     assert found["a"].info.run_name.startswith("#7 ")
-    assert (parent.info.status, parent.data.params) == ("FINISHED", {"trials": "2"})
+    assert (parent.info.status, parent.data.params) == ("FINISHED", {"sweep.trials": "2"})
     assert history(client, parent, "trials/failed") == [(0, 1)]
     assert "| #7 | 90.0% | 80.0% |" in parent.data.tags["mlflow.note.content"]
     assert artifacts(client, parent) == {"summary.json", "best_by_cell.svg", "learning_curves.svg"}
@@ -157,7 +157,7 @@ def test_credentials_are_stored_nowhere(client, experiment, shared_home, monkeyp
     )
     with Recorder(experiment, "parent", {"cluster.storage": uri}) as recorder:
         recorder.sync(failed, lambda: {"model/model.json": json.dumps({"source": uri}).encode()})
-        recorder.sync_parent("running", [failed], {"cell": failed})
+        recorder.sync_parent("running", [failed], {uri: failed})
     assert fetch_settings(recorder.run_id("trial"))["data.source"] == "s3://***@bucket/data?secret_key=***&region=eu"
     assert not [path for path in shared_home.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 

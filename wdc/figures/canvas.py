@@ -47,7 +47,7 @@ def panels(count: int, columns: int = 3, height: float = 2.8) -> Iterator[tuple[
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     with canvas(max(5.5, min(11, 3.7 * columns)), height * rows + 0.3) as figure:
-        grid = figure.add_gridspec(rows, columns)
+        grid = figure.add_gridspec(rows, columns, hspace=0.1, wspace=0.05)
         yield figure, [figure.add_subplot(grid[index]) for index in range(count)]
 
 
@@ -75,8 +75,13 @@ def symmetric_log_scale(axes: Axes) -> None:
     """A vertical axis for values of either sign and any size. Call it after plotting."""
     axes.set_yscale("symlog")
     axes.margins(y=0.1)
-    axes.yaxis.get_major_locator().set_params(numticks=7)
+    axes.locator_params(axis="y", numticks=7)
     axes.yaxis.set_major_formatter("{x:g}")
+
+
+def percent_ticks(axis: Axis) -> None:
+    """Label fractions as percentages, with no more decimals than each needs."""
+    axis.set_major_formatter(lambda value, _: f"{round(100 * value, 4):g}%")
 
 
 def short(name: str, most: int = 36) -> str:

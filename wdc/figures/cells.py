@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from itertools import islice
 
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from wdc.figures.canvas import BLUE, COLOURS, ORANGE, canvas, colour, short, to_svg
+from wdc.figures.canvas import BLUE, COLOURS, ORANGE, canvas, colour, percent_ticks, short, to_svg
 from wdc.figures.labels import cell_title
 from wdc.figures.trial import series
 from wdc.records import TrialRecord
@@ -26,7 +26,7 @@ def accuracy_picture(best: Mapping[str, TrialRecord]) -> bytes:
         axes.set_yticks(range(len(shown)), [_label(*item) for item in shown.items()])
         axes.set_ylim(len(shown) - 0.5, -0.5)
         axes.grid(axis="y", alpha=0.3)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(axes.xaxis)
         figure.legend(loc="outside lower center", ncols=2)
         return to_svg(figure)
 
@@ -41,7 +41,7 @@ def learning_picture(best: Mapping[str, TrialRecord]) -> bytes:
             for index, trial in enumerate(shown.values())
         ]
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(axes.yaxis)
         figure.legend(lines, [_label(*item) for item in shown.items()], loc="outside right center")
         return to_svg(figure)
 

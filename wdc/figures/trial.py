@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from wdc.figures.canvas import (
     BLUE,
@@ -14,6 +14,7 @@ from wdc.figures.canvas import (
     STATUS_COLOURS,
     canvas,
     log_scale,
+    percent_ticks,
     short,
     symmetric_log_scale,
     to_svg,
@@ -121,7 +122,7 @@ def _draw_decay(axes: Axes, trial: TrialRecord, details: Details) -> None:
 def _draw_certified(axes: Axes, trial: TrialRecord, details: Details) -> None:
     axes.plot(*zip(*details.curves["certified_accuracy"], strict=True), color=GREEN)
     axes.set(xlabel="radius in feature space", ylabel="certified accuracy, guaranteed", ylim=(0, 1.02))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    percent_ticks(axes.yaxis)
 
 
 def _draw_tail(axes: Axes, trial: TrialRecord, details: Details) -> None:

@@ -53,6 +53,7 @@ def _search(sweep: SweepRecord) -> dict[str, Any]:
     found = effects(sweep)
     return {
         "count": max((len(effect.leads) for effect in found), default=0),
+        "distinct": len({repr(sorted(trial.choices.items())) for trial in sweep.trials if trial.state == "complete"}),
         "fewest": FEWEST_TRIALS,
         "importance": plots.importance_plot(found),
         "effects": plots.effects_plot(found, sweep.objectives[0].name) if found else None,

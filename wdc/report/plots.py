@@ -9,7 +9,6 @@ from numbers import Real
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from wdc.figures.canvas import (
     BLUE,
@@ -20,6 +19,7 @@ from wdc.figures.canvas import (
     colour,
     log_scale,
     panels,
+    percent_ticks,
     short,
     symmetric_log_scale,
     to_svg,
@@ -54,11 +54,11 @@ def severity_plot(sweep: SweepRecord, cells: list[Cell]) -> bytes | None:
             for model, points in lines[task].items():
                 points.sort(key=lambda point: point[0])
                 x, y, error = np.array([(at, e.mean, e.error or math.nan) for at, e in points]).T
-                handles[model] = axes.errorbar(x, y, error, fmt="o-", capsize=3, color=colour(models.index(model)))
+                handles[model] = axes.errorbar(x, y, error, fmt="o-", capsize=3, color=colour(models.index(model)))[0]
             axes.set(title=short(task), xlabel="severity")
             axes.sharey(all_axes[0])
             axes.grid(axis="y", alpha=0.25)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            percent_ticks(axes.yaxis)
             if len(severities := {at for points in lines[task].values() for at, _ in points}) <= 6:
                 axes.set_xticks(sorted(severities), [number(at) for at in sorted(severities)])
         all_axes[0].autoscale(axis="y")
@@ -84,7 +84,8 @@ def bounds_plot(bounds: dict[str, list[Bound]]) -> bytes | None:
                 axes.set_xticks(sorted({0, max(bound.measured for bound in own)}))
             else:
                 handles["bound = measured"] = _draw_equality(axes, own)
-        figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=4)
+        labels = sorted(handles, key=lambda label: label not in STATUS_COLOURS)
+        figure.legend([handles[label] for label in labels], labels, loc="outside upper center", ncols=4)
         return to_svg(figure)
 
 
@@ -104,7 +105,7 @@ def delta_plot(trials: Sequence[SweepTrial]) -> bytes | None:
         log_scale(left, "y")
         _scatter(right, delta, accuracy, BLUE)
         right.set(xlabel="δ_k", ylabel="validation accuracy")
-        right.yaxis.set_major_formatter(PercentFormatter(1))
+        percent_ticks(right.yaxis)
         for axes in (left, right):
             log_scale(axes, "x")
         return to_svg(figure)
@@ -118,7 +119,7 @@ def importance_plot(effects: list[Effect]) -> bytes | None:
         axes = figure.add_subplot(xlabel="variance explained", xlim=(0, max(0.1, 1.1 * effects[0].share)))
         bars = axes.barh([effect.setting for effect in effects], [effect.share for effect in effects], color=BLUE)
         axes.bar_label(bars, fmt="{:.0%}", padding=3)
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        percent_ticks(axes.xaxis)
         axes.invert_yaxis()
         return to_svg(figure)
 
@@ -163,6 +164,7 @@ def pareto_plot(cells: list[Cell], fronts: dict[str, list[SweepTrial]], goals: S
                 place = (x.value(trial), y.value(trial))
                 axes.annotate(f"#{trial.number}", place, (4, -10), textcoords="offset points", size=7.5)
             axes.margins(0.12)
+            axes.locator_params(nbins=5)
             axes.set_title(short(cell.title, 44))
         figure.supxlabel(f"{x.name} ({x.direction})", size=9)
         figure.supylabel(f"{y.name} ({y.direction})", size=9)

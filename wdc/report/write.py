@@ -50,6 +50,7 @@ def _without_credentials(sweep: SweepRecord) -> SweepRecord:
             update={
                 "settings": clean(trial.settings),
                 "params": clean(trial.params),
+                "choices": clean(trial.choices),
                 "error": trial.error and redact_message(trial.error),
             }
         )

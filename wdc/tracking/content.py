@@ -65,7 +65,11 @@ def sweep_content(
     trials: Sequence[TrialRecord],
     best: Mapping[str, TrialRecord],
 ) -> Content:
-    """The parent run of a sweep. Its metrics have names of their own, so that charts of trials leave it out."""
+    """The parent run of a sweep.
+
+    Its metrics and params have names of their own, so that charts of trials leave it out. A range written in words
+    would make a numeric axis categorical.
+    """
     counts = Counter(trial.state for trial in trials)
     gauges = {f"trials/{kind}": float(counts[kind]) for kind in ("complete", "pruned", "failed")} if trials else {}
     shown = ("val/accuracy", "test/accuracy")
@@ -79,6 +83,7 @@ def sweep_content(
     winners = {cell: {"trial": t.key, "settings": t.settings, "metrics": t.metrics} for cell, t in best.items()}
     documents = {"summary.json": _document(state=state, params=dict(params), trials=counts, best=winners)}
     tags = {"mlflow.note.content": note}
+    params = {f"sweep.{setting}": value for setting, value in params.items()}
     return Content(SWEEP_TAG, key, redact(name), state, _text(params), _text(tags), [], gauges, documents)
 
 

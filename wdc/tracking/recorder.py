@@ -10,7 +10,7 @@ from wdc.records import State, TrialRecord
 from wdc.tracking.artifacts import sweep_files, trial_files
 from wdc.tracking.content import Content, Files, digest, sweep_content, trial_content
 from wdc.tracking.outbox import Outbox, UnreachableError
-from wdc.tracking.redact import redact_message
+from wdc.tracking.redact import redact, redact_message
 from wdc.tracking.store import Store
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ class Recorder:
 
     def sync_parent(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> None:
         """Have the parent run show the sweep's state and summary and, once the sweep has stopped, its figures."""
+        best = {redact(cell): trial for cell, trial in best.items()}
         content = self._parent_content(state, trials, best)
         files = None
         if best and state != "running":

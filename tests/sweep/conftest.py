@@ -9,9 +9,10 @@ from tests.sweep.processes import Process
 
 
 @pytest.fixture
-def start(tmp_path, wdc_home):
+def start(tmp_path, wdc_home, monkeypatch):
     """Starts commands, and afterwards ends all that they left."""
     wdc_home.mkdir()
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or a loaded machine starves the workers
     started, numbers = [], itertools.count()
 
     def start(*command, **options):

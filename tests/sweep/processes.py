@@ -1,6 +1,7 @@
 """Run sweeps as users do, in processes of their own."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -35,6 +36,10 @@ def wdc(*arguments):
     return subprocess.run([sys.executable, "-m", "wdc", *map(str, arguments)], capture_output=True, text=True)
 
 
+def _hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run as a background job inherit an ignored SIGINT
+
+
 class Process:
     """A process with its own group, as a shell would start it, whose output goes to a file."""
 
@@ -42,7 +47,12 @@ class Process:
         self.log, self.family = log, set()
         with log.open("w") as file:
             self.popen = psutil.Popen(
-                [*map(str, command)], stdout=file, stderr=subprocess.STDOUT, start_new_session=True, **options
+                [*map(str, command)],
+                stdout=file,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                preexec_fn=_hear_ctrl_c,
+                **options,
             )
 
     @property

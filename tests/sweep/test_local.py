@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import re
 import signal
 import sys
 from contextlib import suppress
@@ -75,8 +76,11 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
 
 def test_the_grid_script_prunes_with_two_workers_a_trial(start):
     pins = ["perturb.preset=crop24", "train.workers=2", "tracking.enabled=false", *ARGUMENTS, "train.max_batches=10"]
-    driver = start(sys.executable, GRID, *pins, "--trials", 6)
+    driver = start(
+        sys.executable, GRID, *pins, "--trials", 6, env=os.environ | {"TTY_COMPATIBLE": "1", "TERM": "xterm"}
+    )
     assert driver.wait() == 0, driver.output
+    assert re.search(r"#\d+ epoch \d", driver.output), "the live table showed no running trial"
     sweep = read_sweep("perturbation_grid")
     assert len(sweep.trials) == 12 and set(sweep.counts()) == {"complete", "pruned"}
     for trial in sweep.trials:

@@ -52,6 +52,7 @@ def test_an_override_selects_bundles_or_else_changes_them_all():
         ({"train.epoch": 2}, "Did you mean train.epochs"),
         ({"perturb.preset": "crop42"}, "Did you mean crop24"),
         ({"cluster.gpus_per_worker": 2}, "at most 1"),
+        ({"data.source": "digit"}, "Did you mean digits"),
         ({"model": "contrl"}, "Did you mean control"),
     ],
 )

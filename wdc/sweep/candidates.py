@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from wdc.config import Config, DataConfig
-from wdc.data import Data, load_data, locate
+from wdc.data import Data, load_data
 from wdc.errors import UserError
 from wdc.sweep.plan import Cell, Plan, require_cells
 from wdc.sweep.space import Range, choose
@@ -69,7 +69,6 @@ def fit_to_data(plan: Plan) -> tuple[Plan, list[Candidates]]:
     for cell in plan.cells:
         # The thread count changes rounding, so it is fixed here and recorded, and a replay gets the same.
         config = cell.config.updated({"train.threads": cell.config.train.threads or 1})
-        config = config.model_copy(update={"data": locate(config.data)})
         load(config.data)
         if config.perturb.function:
             _ = config.perturb.function.function  # a file that cannot be imported is a mistake, not a failed trial

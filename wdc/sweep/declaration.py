@@ -33,7 +33,7 @@ class Sweep:
     def plan(
         self, overrides: Mapping[str, Any] | None = None, *, name: str | None = None, trials: int | None = None
     ) -> Plan:
-        """Validate the sweep without touching any data. An override pins a searched or grid setting."""
+        """Validate the sweep without reading any data. An override pins a searched or grid setting."""
         return make_plan(
             self.name if name is None else name,
             self.settings,

@@ -7,10 +7,10 @@ _DEEPWDC = {"model.kind": "deepwdc"}
 
 PERTURBATION_GRID = Sweep(
     "perturbation_grid",
-    settings={"train.epochs": 10},
+    settings={"train.epochs": 6},
     grid={
         # Only the presets that suit the data are run: the first three on images, the others on clouds.
-        "perturb.preset": ["shuffle", "affine", "crop24", "jitter1", "jitter3"],
+        "perturb.preset": ["shuffle", "affine", "crop24", "jitter1", "jitter2", "jitter3"],
         "perturb.severity": [0.5, 1.0],
     },
     search={
@@ -21,5 +21,5 @@ PERTURBATION_GRID = Sweep(
         "target.rank": Range(1, 6, when=_DEEPWDC),
         "target.scale": Range(0.5, 2.0, log=True, when=_DEEPWDC),
     },
-    trials=4,
+    trials=3,
 )

@@ -1,8 +1,8 @@
-"""From a declaration and its overrides to validated cells. It needs no data, so mistakes are reported at once."""
+"""From a declaration and its overrides to validated cells. It reads no data, so mistakes are reported at once."""
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from wdc.config import Config
@@ -97,13 +97,22 @@ def make_plan(
     require_cells(cells, left_out)
     goals = [Objective(*item) for item in objectives.items()]
     check_fair(goals, space, [cell.config for cell in cells])
-    return Plan(name, config, cells, space, goals, everything.search, everything.cluster, left_out)
+    return Plan(
+        name, config, [_located(cell) for cell in cells], space, goals, everything.search, everything.cluster, left_out
+    )
 
 
 def require_cells(cells: Sequence[Cell], left_out: Mapping[str, str]) -> None:
     """A grid may hold combinations that make no sense, but not only those."""
     if not cells:
         raise UserError(next(iter(left_out.values())))
+
+
+def _located(cell: Cell) -> Cell:
+    """With absolute paths, since workers have other working directories."""
+    from wdc.data import locate  # it imports NumPy, which `wdc status` and most mistakes need not wait for
+
+    return replace(cell, config=cell.config.model_copy(update={"data": locate(cell.config.data)}))
 
 
 def _points(axis: str, values: Axis, config: Config, pins: Mapping[str, Any], picked: str | None) -> Bundles:

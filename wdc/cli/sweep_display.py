@@ -140,6 +140,9 @@ def print_sweep(sweep: SweepRecord) -> None:
     if rows:
         console.print(f"\n{title}, chosen on validation data:")
         console.print(_results_table(sweep, rows))
+        console.print()
+        for trial in (best.trial for _, best in rows if best.trial.choices):
+            console.print(f"Trial {trial.number}: {_assignments(trial.choices)}", soft_wrap=True)
     failed = [trial for trial in sweep.trials if trial.state == "failed"]
     for trial in failed[:_FAILURES_SHOWN]:
         console.print(f"Trial {trial.number} ({trial.cell}) failed: {_cause(trial)}", soft_wrap=True)
@@ -161,14 +164,12 @@ def _results_table(sweep: SweepRecord, rows: Sequence[tuple[str, Best]]) -> Tabl
         form = ".1%" if name.endswith("accuracy") else ".3g"
         return "" if mean is None else f"{mean:{form}}" + ("" if error is None else f" ± {error:{form}}")
 
-    def remarks(best: Best) -> str:
-        views, seeds = best.trial.params.get("perturb.views", 1), len(best.runs)
-        choices = {name: value for name, value in best.trial.choices.items() if name not in metrics}
-        words = [_assignments(choices), f"({views} views)" * (views > 1), f"({seeds} seeds)" * (seeds > 1)]
-        return " ".join(filter(None, words))
+    def line(cell: str, best: Best) -> tuple[object, ...]:
+        views = best.trial.params.get("perturb.views", 1)
+        title = cell + f" ({views} views)" * (views > 1)
+        return title, best.trial.number, len(best.runs), *(figure(best, name) for name in metrics)
 
-    lines = [(cell, best.trial.number, *(figure(best, name) for name in metrics), remarks(best)) for cell, best in rows]
-    return _table(["cell", "trial", *metrics, "settings"], lines)
+    return _table(["cell", "trial", "seeds", *metrics], (line(*row) for row in rows))
 
 
 def _progress_table(sweep: SweepRecord) -> Table:

@@ -4,7 +4,8 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
 
 from wdc.errors import UserError
 from wdc.files import home
@@ -18,6 +19,7 @@ from wdc.sweep.schedule import Schedule, require_a_success
 from wdc.sweep.terms import declaration
 
 _RESTARTS = 2
+_JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
 
 
 def rehearse(plan: Plan) -> tuple[Plan, SweepRecord | None]:
@@ -29,7 +31,7 @@ def rehearse(plan: Plan) -> tuple[Plan, SweepRecord | None]:
 
 
 def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
-    if "runtime_resources" in home().parts:
+    if _JOB_FOLDERS in home().parts:
         raise UserError(f"WDC_HOME={home()} would be deleted with this Ray job. Give an absolute path outside it.")
     try:
         with open_ledger(plan.name) as ledger:
@@ -86,6 +88,8 @@ def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, boo
         stack.enter_context(_handling_sigterm())  # Ray replaces the handler, and this puts the caller's back
         site = stack.enter_context(open_site(books.storage, configs))
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="wdc-", ignore_cleanup_errors=True))
+        if _JOB_FOLDERS in Path.cwd().parts:  # a node that shares this disk replaces the job's folder with its own copy
+            stack.enter_context(chdir(home()))
         stack.enter_context(cluster.connect())
         stack.enter_context(_handling_sigterm())
         layout, groups, waits = cluster.fit(configs[0].train, plan.cluster, list(cluster.live_nodes().values()))

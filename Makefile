@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: sweep ui test test-slow lint
+.PHONY: sweep ui test test-slow wheel lint
 
 sweep: .venv/installed-run
 	$(BIN)/python sweeps/perturbation_grid.py $(ARGS)
@@ -13,7 +13,11 @@ ui: .venv/installed-run
 test: .venv/installed-test
 	$(BIN)/pytest $(ARGS)
 
-test-slow: .venv/installed-dev
+wheel: .venv/installed-dev
+	rm -rf build dist
+	$(BIN)/python -m build --wheel --outdir dist . >/dev/null
+
+test-slow: wheel
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/installed-dev

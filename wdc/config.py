@@ -88,7 +88,7 @@ class TrainConfig(Settings):
     batch_size: int | None = Field(None, ge=2, le=65536, description="Inputs per step, over all workers together.")
     optimizer: Literal["muon", "adamw"] = Field("muon", description="The optimizer of the hidden weight matrices.")
     lr: float | None = Field(None, gt=0, description="Peak learning rate of those matrices.")
-    weight_decay: float = Field(0.05, ge=0, le=10, description="Decoupled weight decay of those matrices.")
+    weight_decay: float = Field(0.1, ge=0, le=10, description="Decoupled weight decay of those matrices.")
     augment: bool = Field(True, description="Shift training images and stretch training clouds a little.")
     mirror: bool = Field(False, description="Also mirror them. Only for classes that do not depend on handedness.")
     balance: float = Field(0.5, ge=0, le=1, description="Weight each class by its frequency to the minus this power.")

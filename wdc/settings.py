@@ -115,10 +115,11 @@ def _nearest_name(name: str, names: Iterable[str]) -> str:
     return nearest(name, same_leaf or names)
 
 
-def _choices(annotation: Any) -> list[str]:
+def choices_of(annotation: Any) -> list[str]:
+    """The values that a setting of this type can take, if they are listed."""
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+    return [choice for part in get_args(annotation) for choice in choices_of(part)]
 
 
 def _explain(error: ErrorDetails, fields: Mapping[str, FieldInfo]) -> str:
@@ -127,7 +128,7 @@ def _explain(error: ErrorDetails, fields: Mapping[str, FieldInfo]) -> str:
     if name not in fields:
         return f"{reason}."
     given = f"{name}={error['input']}"
-    if choices := _choices(fields[name].annotation):
+    if choices := choices_of(fields[name].annotation):
         guess = nearest(str(error["input"]), choices)
         return f"{given} is not a choice. Did you mean {guess}? The choices are {', '.join(choices)}."
     for bound, limit in error.get("ctx", {}).items():

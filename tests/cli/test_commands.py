@@ -52,6 +52,7 @@ def test_predictions_name_the_classes_whatever_else_is_in_the_batch(command, res
     assert alone == pytest.approx(everything[7], abs=1e-4)
     (in_memory,) = wdc.load(result.out).predict([Image.open(alone["file"])])
     assert in_memory.certified_radius == pytest.approx(alone["certified_radius"])
+    assert wdc.load(result.out).predict(np.asarray(Image.open(alone["file"]))) == [in_memory]
 
 
 def test_evaluate_repeats_the_test_and_takes_other_settings(command, result, photos):
@@ -60,6 +61,7 @@ def test_evaluate_repeats_the_test_and_takes_other_settings(command, result, pho
     assert command("evaluate", result.out, "perturb.preset=none", "--json")["norm/l1"] == 0 < again["norm/l1"]
     assert "(4 views)" in command("evaluate", result.out, "perturb.views=4")
     assert "cannot change after training" in command("evaluate", result.out, "model.width=8", status=2)
+    assert "own training data" in command("evaluate", result.out, "data.split_seed=1", status=2)
 
 
 def test_a_folder_s_model_is_never_overwritten(command, result):

@@ -30,12 +30,19 @@ def run(arguments: argparse.Namespace) -> int:
     return _run(_declared_in(Path(words.pop(0))) if names_file else PERTURBATION_GRID, arguments)
 
 
-def main(sweep: "Sweep", argv: Sequence[str] | None = None) -> NoReturn:
-    """Run a script's sweep with the script's arguments, and exit."""
+def main(
+    sweep: "Sweep", argv: Sequence[str] | None = None, *, full: "Sweep | None" = None, report: bool = False
+) -> NoReturn:
+    """Run a script's sweep with the script's arguments, and exit.
+
+    `full` is a larger version of the study, which `--full` chooses. With `report`, its table is printed at the end.
+    """
     parser = argparse.ArgumentParser(description=f"Run or resume the sweep {sweep.name}.")
     _add_options(parser)
+    if full:
+        parser.add_argument("--full", action="store_true", help="use the full budget, on GPUs")
     arguments = parser.parse_intermixed_args(argv)
-    sys.exit(guarded(lambda: _run(sweep, arguments)))
+    sys.exit(guarded(lambda: _run(full if full and arguments.full else sweep, arguments, report)))
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +65,7 @@ def _declared_in(path: Path) -> "Sweep":
     return found.get("sweep") or found.popitem()[1]
 
 
-def _run(sweep: "Sweep", arguments: argparse.Namespace) -> int:
+def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) -> int:
     from wdc.cli import sweep_display as display
     from wdc.settings import parse_assignments
     from wdc.sweep import SweepError
@@ -87,4 +94,10 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace) -> int:
     else:
         display.print_sweep(record)
         display.print_next_steps(record, plan.config.tracking.enabled)
+    if report:
+        from wdc.report import write_report
+
+        page = write_report(record)
+        table = page.with_name("table.md").read_text(encoding="utf-8")
+        print(f"\n{table}\nReport: {page}", file=sys.stderr if arguments.json else sys.stdout)
     return 0

@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from wdc.figures.labels import cause_of
 from wdc.files import home
 from wdc.records import State
 from wdc.sweep import Best, Progress, SweepRecord, SweepTrial, best_by_cell, pareto_front, trial_folder
@@ -37,7 +38,7 @@ class _Lines(Progress):
 
     def changed(self, sweep: SweepRecord, trial: SweepTrial) -> None:
         if trial.finished or (trial.epochs and time.monotonic() - self._spoke > _QUIET_SECONDS):
-            news = _cause(trial) if trial.error else _standing(trial)
+            news = cause_of(trial.error or "") if trial.error else _standing(trial)
             self.note(f"Trial {trial.number} ({trial.cell}) {trial.state}: {news}")
 
 
@@ -145,7 +146,7 @@ def print_sweep(sweep: SweepRecord) -> None:
             console.print(f"Trial {trial.number}: {_assignments(trial.choices)}", soft_wrap=True)
     failed = [trial for trial in sweep.trials if trial.state == "failed"]
     for trial in failed[:_FAILURES_SHOWN]:
-        console.print(f"Trial {trial.number} ({trial.cell}) failed: {_cause(trial)}", soft_wrap=True)
+        console.print(f"Trial {trial.number} ({trial.cell}) failed: {cause_of(trial.error or '')}", soft_wrap=True)
     if len(failed) > _FAILURES_SHOWN:
         console.print(f"{len(failed) - _FAILURES_SHOWN} more failed. `wdc status --json` gives every cause.")
 
@@ -187,13 +188,6 @@ def _standing(trial: SweepTrial) -> str:
     if not trial.epochs:
         return "starting"
     return f"epoch {trial.epochs[-1].epoch}, {trial.metrics['val/accuracy']:.1%}"
-
-
-def _cause(trial: SweepTrial) -> str:
-    """The lines of a traceback that follow its last frame."""
-    lines = (trial.error or "").splitlines()
-    frames = [index for index, line in enumerate(lines) if line.startswith("  ")]
-    return " ".join(lines[frames[-1] + 1 :] if frames else lines)[-400:]
 
 
 def _planned(sweep: SweepRecord) -> int:

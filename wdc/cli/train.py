@@ -110,13 +110,14 @@ def _tracing(path: Path) -> Iterator[Callable[[], None]]:
 
 
 def _summarise(result: "Result") -> None:
+    from wdc.figures.labels import DELTA_CAVEAT
     from wdc.records import Details
 
     print_metrics(
         {name: result.metrics[name] for name in _HEADLINES if name in result.metrics}, result.config.perturb.views
     )
     if bounds := Details.model_validate_json((result.out / "details.json").read_bytes()).bounds:
-        print("\nBounds (δ_k bounds the mean Bures distance, not the true W2):")
+        print(f"\nBounds. {DELTA_CAVEAT}")
         for bound in bounds:
             print(
                 f"  {bound.metric:<26}{bound.value:>10.3g}  {bound.kind:<11} {bound.status:<9}"

@@ -47,9 +47,8 @@ class CellSearch:
 
     def propose(self) -> Choices:
         """Valid values that the cell has not tried."""
-        # A seed per proposal, so a resumed search draws what an unbroken one would. Cells share the seeds, so
-        # their random trials come in pairs that differ only in the cell.
-        seed = zlib.crc32(f"{self._options.seed} {len(self._seen)}".encode())
+        # A seed per proposal, so a resumed search draws what an unbroken one would.
+        seed = zlib.crc32(f"{self._options.seed} {self._cell.name} {len(self._seen)}".encode())
         random_trials = self._options.random_trials or min(10, max(2, self._cell.trials // 2))
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
         for _ in range(_SAMPLER_ATTEMPTS):

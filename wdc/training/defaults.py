@@ -23,7 +23,7 @@ def resolve(config: Config, data: Data) -> Config:
         "perturb.train_severity": train_severity,
         "perturb.train_views": perturb.views,
         "train.batch_size": max(2, min(64 if len(data.train) < _SMALL_DATA else 128, len(data.train) // 8)),
-        "train.lr": 0.02 if config.train.optimizer == "muon" else 0.003,
+        "train.lr": 0.025 if config.train.optimizer == "muon" else 0.003,
         **_model(config, data, parameters_at(perturb, modality, train_severity)),
         **(_targets(config, len(data.class_names)) if config.model.kind == "deepwdc" else {}),
     }
@@ -52,7 +52,7 @@ def _model(config: Config, data: Data, perturbation: Parameters) -> dict[str, An
         return {"model.width": 64, "model.depth": 7, "model.stride": min(16, 2 * stride) if modality == "image" else 1}
     stem = model.stem or _stem(perturbation)
     small = len(data.train) < _SMALL_DATA
-    return {"model.stem": stem, "model.width": 64 if small else 128, "model.depth": 5, "model.stride": stride}
+    return {"model.stem": stem, "model.width": 64 if small else 96, "model.depth": 5, "model.stride": stride}
 
 
 def _stem(perturbation: Parameters) -> Stem:

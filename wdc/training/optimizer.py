@@ -8,8 +8,8 @@ from torch.optim.adam import adam
 
 from wdc.config import Config
 
-_MOMENTUM = 0.9
-_ADAM_LR = 0.004
+_MOMENTUM = 0.8
+_ADAM_LR = 0.002
 _WARM_UP, _DECAY = 0.03, 0.7
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's Newton-Schulz polynomial (Jordan et al., 2024)
 _ITERATIONS = 5

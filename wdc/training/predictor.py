@@ -1,13 +1,14 @@
 """A stored model, ready to label inputs and to be scored on other data."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from PIL.Image import Image
 
 import wdc.data
 from wdc.config import Config
@@ -22,6 +23,7 @@ from wdc.training.machine import World, prepare_device
 from wdc.training.storage import ModelCard, read_model
 
 _VALUES_AT_ONCE = 2**18
+_SPLIT = [f"data.{name}" for name in ("split_seed", "test_fraction", "val_fraction", "train_fraction")]
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ class Predictor:
         return cls(*read_model(folder))
 
     @torch.no_grad()
-    def predict(self, inputs: str | os.PathLike[str] | Iterable[Any]) -> list[Prediction]:
-        """Label files and folders, or a batch of images or clouds in memory. They are prepared, but not perturbed."""
-        items = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    def predict(self, inputs: Any) -> list[Prediction]:
+        """Label one or several files, folders, images or clouds. They are prepared as in training, not perturbed."""
+        items = [inputs] if self._is_one(inputs) else list(inputs)
         if not items:
             return []
         files: list[Any] = [None] * len(items)
@@ -99,10 +101,21 @@ class Predictor:
             )
         return metrics
 
+    def _is_one(self, inputs: Any) -> bool:
+        """Whether this is a single input and not a batch. Only a grey model takes [n, height, width] as a batch."""
+        if not isinstance(inputs, np.ndarray | torch.Tensor) or inputs.ndim == 1:
+            return isinstance(inputs, str | os.PathLike | Image)
+        if inputs.ndim == 3 and self.spec.modality == "image":
+            return self.spec.shape[0] > 1 or inputs.shape[-1] <= 4
+        return inputs.ndim == 2
+
     def _evaluation_config(self, overrides: Mapping[str, Any]) -> Config:
         Config.build(overrides)
         allowed = (
-            "data.",
+            "data.source",
+            "data.archive",
+            "data.protocol",
+            *_SPLIT,
             "perturb.",
             "bounds.inputs",
             "train.batch_size",
@@ -111,7 +124,7 @@ class Predictor:
             "tracking.",
         )
         if fixed := [name for name in overrides if not name.startswith(allowed)]:
-            raise UserError(f"{', '.join(fixed)} cannot change after training. Set data.* or perturb.* instead.")
+            raise UserError(f"{', '.join(fixed)} cannot change after training. Set data.source or perturb.* instead.")
         reset: dict[str, Any] = {}
         if "perturb.preset" in overrides:
             reset = {f"perturb.{name}": None for name in (*PARAMETER_NAMES, "function")}
@@ -121,5 +134,10 @@ class Predictor:
                 f"This model was trained with your own function. Pass perturb.function={self.config.perturb.function} "
                 "to run it, or choose a perturb.preset."
             )
+        if "data.source" in overrides:
+            reset |= {"data.archive": None, "data.protocol": "auto"}
         config = self.config.updated(reset, overrides)
-        return config.model_copy(update={"data": wdc.data.locate(config.data)})
+        data = wdc.data.locate(config.data)
+        if data.source == self.config.data.source and (moved := [name for name in _SPLIT if name in overrides]):
+            raise UserError(f"Changing {', '.join(moved)} would test the model on its own training data.")
+        return config.model_copy(update={"data": data})

@@ -50,7 +50,7 @@ def final_bounds(
     scores = evaluator.scores(val)
     critic = refit_critic(evaluator, train, config)
     held = _held_out(evaluator, val, critic, config.bounds.inputs)
-    classes, dim, rank = head.target_factors.shape
+    classes, dim, _ = head.target_factors.shape
     deltas, epoch = [record.metrics["val/delta_k"] for record in history], max(1, history[-1].epoch)
     moves = measure_displacements(evaluator, val, critic, config, _LEVELS, epoch)
     epsilon, delta = mean(moves["epsilon"]), mean(moves["delta_clean"])
@@ -91,7 +91,6 @@ def final_bounds(
     held["inside"] = held["w2"] <= history[-1].metrics["bound/radius"]
     details = {
         "bounds": judge(history[-1].metrics | metrics, mean(held["trivial"])),
-        "decay_floor": bounds.decay_floor(head.floor, dim, rank),
         "curves": {
             "certified_accuracy": certified_accuracy(scores),
             "log_tail": list(zip(_LEVELS, log_tails, strict=True)),

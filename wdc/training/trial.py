@@ -26,6 +26,7 @@ from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure
 from wdc.training.feed import Feed, spread
 from wdc.training.machine import World, prepare_device
 from wdc.training.optimizer import Optimizer
+from wdc.transport.bounds import decay_floor
 
 
 @dataclass(frozen=True)
@@ -192,5 +193,7 @@ class Trial:
             alone = Evaluator(self.model, World(), self.batch_size, self.evaluator.most)
             metrics, fields = theory.final_bounds(alone, self.train, self.val, self.config, self.history)
         details = Details(class_names=names, confusion=confusion(test_scores).tolist(), **fields)
+        if head := self.model.head:
+            details.decay_floor = decay_floor(head.floor, *head.target_factors.shape[1:])
         details.per_class["accuracy"] = theory.by_class(correct(test_scores), test_scores["label"], len(names))
         return metrics, details

@@ -1,0 +1,36 @@
+#!/usr/bin/env python
+"""The paper's Table 1: CIFAR-10 under four perturbations. Every model gets the same seconds and the same search."""
+
+from dataclasses import replace
+
+from wdc.cli.sweep import main
+from wdc.sweep import Choice, Range, Sweep
+
+sweep = Sweep(
+    "table1_images",
+    settings={"data.source": "cifar10", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
+    grid={
+        "model": {
+            "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
+            "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
+            "softmax control": {"model.kind": "softmax"},
+            "ResNet18": {"model.kind": "resnet18"},
+            "DenseNet121": {"model.kind": "densenet121"},
+        },
+        "perturb.preset": ["shuffle", "affine", "crop24", "crop16"],
+    },
+)
+full = replace(
+    sweep,
+    name="table1_images_full",
+    settings={"data.source": "cifar10", "train.seconds": 600, "train.device": "cuda", "search.seeds": 3},
+    search={
+        "train.lr": Range(0.005, 0.05, log=True),
+        "train.batch_size": Choice([128, 256, 512]),
+        "model.width": Choice([128, 256, 512], when={"model.kind": ["deepwdc", "softmax"]}),
+    },
+    trials=8,
+)
+
+if __name__ == "__main__":
+    main(sweep, full=full, report=True)

@@ -1,0 +1,36 @@
+#!/usr/bin/env python
+"""The paper's Table 2: ModelNet10 under three levels of jitter. Every model gets the same seconds and the same search."""
+
+from dataclasses import replace
+
+from wdc.cli.sweep import main
+from wdc.sweep import Choice, Range, Sweep
+
+sweep = Sweep(
+    "table2_points",
+    settings={"data.source": "modelnet10", "train.seconds": 120, "train.threads": 2, "train.device": "cpu"},
+    grid={
+        "model": {
+            "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
+            "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
+            "softmax control": {"model.kind": "softmax"},
+            "PointNet": {"model.kind": "pointnet"},
+            "DGCNN": {"model.kind": "dgcnn"},
+        },
+        "perturb.preset": ["jitter1", "jitter2", "jitter3"],
+    },
+)
+full = replace(
+    sweep,
+    name="table2_points_full",
+    settings={"data.source": "modelnet10", "train.seconds": 120, "train.device": "cuda", "search.seeds": 3},
+    search={
+        "train.lr": Range(0.005, 0.05, log=True),
+        "train.batch_size": Choice([32, 64, 128]),
+        "model.width": Choice([32, 64, 128]),
+    },
+    trials=8,
+)
+
+if __name__ == "__main__":
+    main(sweep, full=full, report=True)

@@ -1,0 +1,40 @@
+"""What must not change unnoticed: a fixed-seed loss curve, and the meaning of stored files."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.training.toy import QUICK, random_data, trained, trial
+from wdc.training import Predictor
+
+STORED = Path(__file__).parents[1] / "stored/1"
+CURVES = {
+    "gated": [2.7541, 2.6832, 2.5929, 2.5595],
+    "pointwise": [2.814, 2.7952, 2.7556, 2.8242],
+}
+
+
+@pytest.mark.parametrize("encoder", CURVES)
+def test_the_loss_curve(encoder):
+    settings = {"perturb.preset": "crop24", "train.epochs": 4, "train.batch_size": 32, "train.device": "cpu"}
+    history = trained(QUICK, settings, {"model.encoder": encoder, "model.depth": 3}).history
+    assert [record.metrics["train/loss"] for record in history[1:]] == pytest.approx(CURVES[encoder], rel=0.01)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_stored_models_still_give_their_answers(folder):
+    model, expected = Predictor.load(folder), json.loads((folder / "answers.json").read_text())
+    inputs = np.random.RandomState(0).random_sample((3, *model.spec.shape))
+    found = model.predict(inputs)
+    tolerance = 2e-4 if model.device.type == "cpu" else 0.05  # a GPU's trunk runs in bfloat16
+    assert [each.label for each in found] == expected["labels"]
+    assert [each.probability for each in found] == pytest.approx(expected["probabilities"], rel=tolerance)
+
+
+def test_a_stored_checkpoint_still_resumes():
+    model = Predictor.load(STORED / "polar")
+    resumed = trial(model.config.flat(), data=random_data(model.spec.shape))
+    resumed.restore((STORED / "polar/checkpoint.safetensors").read_bytes())
+    assert [record.epoch for record in resumed.epochs()] == [2]

@@ -1,5 +1,5 @@
 #!/usr/bin/env python
-"""The paper's Table 2: ModelNet10 under three levels of jitter. Every model gets the same seconds and the same search."""
+"""The paper's Table 2: ModelNet10 under three levels of jitter. All models get the same seconds and search."""
 
 from dataclasses import replace
 

@@ -6,8 +6,9 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,10 @@ def train(
     trial = Trial(config, data)
     with open_run(Path(out) if out else None, config.flat(), trial.config.flat(), data.fingerprint) as run:
         recorder = Recorder(config.tracking.experiment) if config.tracking.enabled else None
-        with recorder or nullcontext():
-            _run(trial, run, (lambda: recorder.sync(run.record, run.results)) if recorder else lambda: None, progress)
+        with ExitStack() as stack:
+            # Importing MLflow holds the interpreter for seconds, so the recorder starts only when first needed.
+            start = cache(stack.enter_context)
+            _run(trial, run, lambda: recorder and start(recorder).sync(run.record, run.results), progress)
         run.save(reported=recorder is None or recorder.delivered)
     run_id = recorder.run_id(run.record.key) if recorder else None
     return Result(run.record.metrics, run.record.epochs, trial.config, run.path, run_id)
@@ -88,9 +91,15 @@ def evaluate(model: PathLike, settings: Mapping[str, Any] | None = None) -> dict
     return load(model).evaluate(flatten(settings or {}))
 
 
-def _run(trial: Trial, run: RunFolder, sync: Callable[[], None], progress: Progress | None) -> None:
+def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Progress | None) -> None:
     """Take the run from wherever it stands to its end, with its record true however that goes."""
-    record = run.record
+    record, announce = run.record, cache(sync)
+
+    def after_step(share: float) -> None:
+        announce()
+        if progress:
+            progress(share, trial.history)
+
     try:
         if record.state == "complete":
             print(f"This run has already finished in {run.path}", file=sys.stderr)
@@ -100,9 +109,10 @@ def _run(trial: Trial, run: RunFolder, sync: Callable[[], None], progress: Progr
             print(f"Resuming after epoch {trial.history[-1].epoch} in {run.path}", file=sys.stderr)
         record.state, record.error, record.epochs = "running", None, trial.history
         run.save()
-        for _ in trial.epochs(progress and (lambda share: progress(share, trial.history))):
+        for latest in trial.epochs(after_step):
             write_atomically(run.checkpoint, trial.checkpoint())
-            sync()
+            if latest.epoch:
+                sync()
         outcome = trial.finish()
         run.complete(outcome.metrics, outcome.files)
     except Exception:

@@ -10,8 +10,8 @@ from wdc.sweep.options import SweepConfig
 PAGE = Path(__file__).parents[2] / "docs/settings.md"
 OPENING = """# Settings
 
-Give them as `key=value`, in a TOML file, or in Python as a dictionary. A setting whose default is `auto` is left unset or
-chosen to suit the data, and runs record what was chosen. `search.*` and `cluster.*` belong to [sweeps](sweeps.md).
+Give them as `key=value`, in a TOML file, or in Python as a dictionary. A setting whose default is `auto` is left unset
+or chosen to suit the data, and runs record what was chosen. `search.*` and `cluster.*` belong to [sweeps](sweeps.md).
 
 | environment | |
 |---|---|

@@ -24,8 +24,9 @@ def covariance(points, floor):
 
 
 @pytest.mark.parametrize("rank", [1, 3, 8])
-def test_distances_match_pot(rank):
-    points, factors = normal(3, 20, 8) + 5, normal(4, 8, rank, seed=1)
+@pytest.mark.parametrize("count", [5, 20])
+def test_distances_match_pot(rank, count):
+    points, factors = normal(3, count, 8) + 5, normal(4, 8, rank, seed=1)
     found = bures_squared(points, factors, 0.05)
     targets = (factors @ factors.mT).numpy() + 1e-12 * np.eye(8)  # POT's roots of singular matrices are NaN
     for row, cloud in zip(found, points, strict=True):
@@ -53,8 +54,9 @@ def test_the_distance_is_below_delta_and_above_the_floor(seed, dim, rank, count,
 
 
 @pytest.mark.parametrize("function", [bures_squared, quadratic_delta])
-def test_gradients_in_float64(function):
-    points, factors = normal(2, 7, 4).requires_grad_(), normal(2, 4, 2, seed=1).requires_grad_()
+@pytest.mark.parametrize("count", [3, 7])
+def test_gradients_in_float64(function, count):
+    points, factors = normal(2, count, 4).requires_grad_(), normal(2, 4, 2, seed=1).requires_grad_()
     assert torch.autograd.gradcheck(lambda *inputs: function(*inputs, 0.05), (points, factors))
 
 

@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-_CACHED_VALUES = 2**17
+_VALUES_PER_THREAD = 2**18
 
 
 class PointwiseBlocks(nn.Module):
     """The blocks, as [B, N, inputs] -> [B, N, width].
 
     InstanceNorm couples no two inputs, so on a CPU a few inputs at a time go through all the blocks while they are
-    in cache. Laid out as [points, inputs × channels], a block is one matrix product and one `batch_norm`.
+    in cache. A block is one batched product and one `group_norm`, which is InstanceNorm with a faster kernel.
     """
 
     def __init__(self, inputs: int, width: int, depth: int) -> None:
@@ -22,15 +22,13 @@ class PointwiseBlocks(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         batch, count, _ = points.shape
-        group = batch if points.is_cuda else max(1, _CACHED_VALUES // (count * self.gains.shape[1]))
-        return torch.cat([self._through_blocks(some) for some in points.split(group)])
-
-    def _through_blocks(self, points: Tensor) -> Tensor:
-        batch, count, _ = points.shape
-        features = points.transpose(0, 1).reshape(count * batch, -1)
-        for layer, gain, bias in zip(
-            self.layers, self.gains.repeat(1, batch), self.biases.repeat(1, batch), strict=True
-        ):
-            mixed = layer(features.view(count * batch, -1)).view(count, -1)
-            features = F.batch_norm(mixed, None, None, gain, bias, training=True).relu_()
-        return features.view(count, batch, -1).transpose(0, 1)
+        width = self.gains.shape[1]
+        group = batch if points.is_cuda else torch.get_num_threads() * max(1, _VALUES_PER_THREAD // (count * width))
+        blocks = list(zip(self.layers, self.gains, self.biases, strict=True))
+        outputs = []
+        for features in points.mT.split(group):
+            for layer, gain, bias in blocks:
+                mixed = torch.bmm(layer.get_parameter("weight").expand(len(features), -1, -1), features)
+                features = F.group_norm(mixed, width, gain, bias).relu_()
+            outputs.append(features)
+        return torch.cat(outputs).mT

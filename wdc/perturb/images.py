@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import torch
 import torch.nn.functional as F
@@ -63,21 +62,17 @@ def warp(images: Tensor, angle: Tensor, scale: Tensor, shear: Tensor, fill: Tens
     """
     height, width = images.shape[-2:]
     cos, sin, slant = angle.deg2rad().cos(), angle.deg2rad().sin(), shear.deg2rad().tan()
-    aspect = height / width
-    inverse = torch.stack([cos - sin * slant, (cos * slant + sin) * aspect, -sin / aspect, cos], 1) / scale[:, None]
-    grid = (inverse @ _pixel_basis(height, width, images.device)).view(-1, height, width, 2)
+    # Where a step to the right and a step down in the result lead in the source, whose sides both run from -1 to 1.
+    right = torch.stack([cos - sin * slant, -sin * (width / height)], 1) / scale[:, None]
+    down = torch.stack([(cos * slant + sin) * (height / width), cos], 1) / scale[:, None]
+    xs, ys = (torch.linspace(1 / side - 1, 1 - 1 / side, side, device=images.device) for side in (width, height))
+    middle_row = (xs[:, None] * right[:, None]).view(-1, 1, 2 * width)
+    grid = torch.addcmul(middle_row, ys[:, None], down.repeat(1, width)[:, None]).view(-1, height, width, 2)
     warped = F.grid_sample(images, grid, align_corners=False)
     if fill is None:
         return warped
     uncovered = torch.maximum(*grid.abs_().unbind(-1)).gt_(1)
     return warped.lerp_(fill, uncovered.unsqueeze(1))
-
-
-@lru_cache(maxsize=8)
-def _pixel_basis(height: int, width: int, device: torch.device) -> Tensor:
-    """Maps the four entries of a 2×2 matrix to where it sends every pixel, so that one product gives all the grids."""
-    units = F.pad(torch.eye(4).view(4, 2, 2), [0, 1])
-    return F.affine_grid(units, [4, 1, height, width], align_corners=False).flatten(1).to(device)
 
 
 def shuffle(images: Tensor, cell: int, draws: Draws) -> Tensor:

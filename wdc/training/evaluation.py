@@ -32,7 +32,7 @@ class Evaluator:
         return list(positions.to(feed.device).split(max(1, self.batch_size // feed.views))) if len(positions) else []
 
     @torch.no_grad()
-    def scores(self, feed: Feed, measured: int = 0) -> dict[str, Tensor]:
+    def scores(self, feed: Feed, measured: int = 0, only_measured: bool = False) -> dict[str, Tensor]:
         """Results by input, on the CPU: `label` and `logits`, and from DeepWDC `distances` and `radius`.
 
         DeepWDC also gives the values of `measure` for up to `measured` evenly spread inputs.
@@ -41,8 +41,8 @@ class Evaluator:
         positions = spread(len(feed), self.most)
         chosen = torch.zeros(len(positions), dtype=torch.bool)
         chosen[spread(len(positions), measured) if measured else []] = True
-        parts = []
-        for some, measuring in ((positions[chosen], True), (positions[~chosen], False)):
+        parts, rest = [], positions[:0] if only_measured else positions[~chosen]
+        for some, measuring in ((positions[chosen], True), (rest, False)):
             for batch in self.batches(feed, self.world.share(some)):
                 output, labels = self.model(feed.observe(batch)), feed.labels[batch]
                 part = {"label": labels, "logits": output.logits}

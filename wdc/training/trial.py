@@ -77,7 +77,7 @@ class Trial:
         self.optimizer = Optimizer(self.model, config)
         self.objective: nn.Module = Objective(self.model, self.train.labels, classes, config)
         if self.world.size > 1:
-            self.objective = DistributedDataParallel(self.objective, broadcast_buffers=False)
+            self.objective = DistributedDataParallel(self.objective, forward_sync_buffers=False)
         most = train.max_batches and train.max_batches * self.batch_size
         self.evaluator = Evaluator(self.model, self.world, self.batch_size, most)
 
@@ -91,7 +91,8 @@ class Trial:
         while not progress.done:
             epoch, origin = len(self.history), time.perf_counter() - progress.seconds
             metrics = self._train_epoch(epoch, origin, on_step) if epoch else {}
-            scores = self.evaluator.scores(self.val, self.config.bounds.inputs)
+            # Before training only δ_0 is of interest, so the other validation inputs need not delay the first step.
+            scores = self.evaluator.scores(self.val, self.config.bounds.inputs, only_measured=not epoch)
             metrics |= quality(scores, "val")
             if self.model.head:
                 metrics |= theory.epoch_bounds(scores, self.history)

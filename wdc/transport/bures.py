@@ -26,7 +26,15 @@ def bures_squared(points: Tensor, factors: Tensor, floor: float) -> Tensor:
     `points` [B, N, d] give S as in `label_covariance`, `factors` [C, d, r] are the A_c, and the result is [B, C].
     B is a lower bound on W2 (Gelbrich, 1990), and equals it between Gaussians.
     """
-    return _between(label_covariance(points, floor), factors)
+    batch, count, dim = points.shape
+    if count > dim:
+        return _between(label_covariance(points, floor), factors)
+    # With few points it is cheaper to project them on each target than to form S.
+    classes, _, rank = factors.shape
+    scaled = centre(points) * count**-0.5
+    projected = (factors.mT.flatten(0, 1) @ scaled.mT).view(batch, classes, rank, count)
+    compressed = projected @ projected.mT + factors.mT @ factors * (floor / dim)
+    return _distances(scaled.square().sum((1, 2)) + floor, factors, compressed)
 
 
 def target_distances(factors: Tensor) -> Tensor:
@@ -45,9 +53,13 @@ def certified_radius(distances: Tensor) -> Tensor:
 
 def _between(covariances: Tensor, factors: Tensor) -> Tensor:
     projected = torch.einsum("bde,cer->cbrd", covariances, factors)
-    compressed = torch.einsum("cbrd,cds->cbrs", projected, factors)
-    traces = covariances.diagonal(dim1=-2, dim2=-1).sum(-1, keepdim=True) + factors.square().sum((-2, -1))
-    return (traces - 2 * trace_sqrt(compressed).T).clamp_min(0)
+    compressed = torch.einsum("cbrd,cds->bcrs", projected, factors)
+    return _distances(covariances.diagonal(dim1=-2, dim2=-1).sum(-1), factors, compressed)
+
+
+def _distances(traces: Tensor, factors: Tensor, compressed: Tensor) -> Tensor:
+    """B² [B, C] from tr S [B] and A_cᵀ S A_c [B, C, r, r]."""
+    return (traces[:, None] + factors.square().sum((-2, -1))).sub(trace_sqrt(compressed), alpha=2).clamp_min(0)
 
 
 class _Covariance(torch.autograd.Function):

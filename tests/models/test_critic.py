@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from wdc.models import Critic, WassersteinHead
-from wdc.training.theory import fit_critic
+from wdc.training.refit import fit_critic
 from wdc.transport import quadratic_delta
 
 FIRST = torch.zeros(1, dtype=torch.long)

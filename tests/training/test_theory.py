@@ -6,7 +6,7 @@ import torch
 
 from tests.training.toy import QUICK, random_data, trained
 from wdc.records import Details
-from wdc.training.theory import judge
+from wdc.training.verdicts import judge
 
 NAMED = ["radius", "decay", "perturbed", "triangle", "perturbed_decay", "correct_probability", "log_tail"]
 

@@ -1,9 +1,8 @@
 """Measure the supplement's bounds on a trained model, each beside the quantity that it claims to bound."""
 
-import copy
 import math
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,17 +10,16 @@ from torch import Tensor
 from wdc.config import Config
 from wdc.models import Critic, WassersteinHead
 from wdc.perturb import Draws
-from wdc.records import Bound, EpochRecord
+from wdc.records import EpochRecord
 from wdc.training.displacement import measure_displacements, sampled_transport
 from wdc.training.evaluation import Evaluator, blurred, correct, critic_delta, join, mean, measure
 from wdc.training.feed import Feed, spread
-from wdc.training.optimizer import adam_step
+from wdc.training.refit import refit_critic
+from wdc.training.verdicts import judge
 from wdc.transport import bounds, target_distances
 
-_REFIT_INPUTS, _REFIT_BATCH, _REFIT_POINTS = 1024, 32, 256
 _LEVELS = (0.25, 0.5, 1.0, 2.0, 4.0)
 _MOST_PAIRS = 5000
-_ROUNDING = 1e-4
 
 
 def epoch_bounds(scores: dict[str, Tensor], history: list[EpochRecord]) -> dict[str, float]:
@@ -101,65 +99,6 @@ def final_bounds(
         "measures": _pictures(evaluator, val),
     }
     return metrics, details
-
-
-def judge(metrics: dict[str, float], trivial: float) -> list[Bound]:
-    """Each bound's verdict. A bound on a distance is vacuous above `trivial`, which holds for any two measures."""
-    kinds: dict[bool, Literal["guaranteed", "reference"]] = {True: "guaranteed", False: "reference"}
-
-    def row(metric: str, source: str, guaranteed: bool, of: str, violated: bool, vacuous: bool) -> Bound:
-        return Bound(
-            metric=metric,
-            source=source,
-            kind=kinds[guaranteed],
-            value=metrics[metric],
-            measured_metric=of,
-            measured=metrics[of],
-            status="violated" if violated else "vacuous" if vacuous else "holds",
-        )
-
-    def upper(metric: str, source: str, guaranteed: bool, of: str, limit: float = trivial) -> Bound:
-        return row(metric, source, guaranteed, of, metrics[of] > metrics[metric] + _ROUNDING, metrics[metric] >= limit)
-
-    probability, flips = metrics["bound/correct_probability"], metrics["perturbed/certified_flips"]
-    missed, radius = metrics["worst_pair/accuracy"] < probability, metrics["bound/certified_radius"]
-    return [
-        upper("bound/radius", "Proposition 2", True, "val/w2"),
-        upper("refit/radius", "Proposition 2, refitted critic", True, "val/w2"),
-        upper("bound/decay", "Proposition 3", False, "val/w2"),
-        upper("bound/perturbed", "Proposition 4", False, "perturbed/w2"),
-        upper("bound/triangle", "Triangle inequality", True, "perturbed/w2"),
-        upper("bound/perturbed_decay", "Corollary A", False, "perturbed/w2"),
-        row("bound/correct_probability", "Corollary 1", False, "worst_pair/accuracy", missed, probability == 0),
-        upper("bound/log_tail", "Proposition 5", False, "perturbed/log_tail", limit=0),
-        row("bound/certified_radius", "Certified radius", True, "perturbed/certified_flips", flips > 0, radius == 0),
-    ]
-
-
-def refit_critic(evaluator: Evaluator, train: Feed, config: Config) -> Critic:
-    """A copy of the critic, trained further against the finished encoder's features of training data."""
-    model = evaluator.model
-    assert model.head
-    positions = spread(len(train), evaluator.most or _REFIT_INPUTS).to(train.device)
-    features = (model(train.observe(batch, "refit")).points for batch in evaluator.batches(train, positions))
-    points = torch.cat([some[:, torch.randperm(some.shape[1])[:_REFIT_POINTS]] for some in features])
-    return fit_critic(model.head, points, train.labels[positions], config.bounds.refit_steps, config.critic.lr)
-
-
-def fit_critic(head: WassersteinHead, points: Tensor, labels: Tensor, steps: int, lr: float) -> Critic:
-    """A copy of the head's critic after `steps` of ascent on fixed feature points [B, N, d]."""
-    critic, factors = copy.deepcopy(head.critic), head.target_factors.detach()
-    parameters: list[Tensor] = list(critic.parameters())
-    means, squares = ([torch.zeros_like(parameter) for parameter in parameters] for _ in range(2))
-    counts = [parameter.new_zeros(()) for parameter in parameters]
-    for step in range(steps):
-        batch = torch.randint(len(points), (_REFIT_BATCH,), device=points.device)
-        with torch.enable_grad():
-            value = critic(head.sample(points[batch]), labels[batch], factors).mean()
-            gradients = list(torch.autograd.grad(-value, parameters))
-        with torch.no_grad():
-            adam_step(parameters, gradients, means, squares, counts, 2 * lr * (1 - step / steps))
-    return critic
 
 
 def certified_accuracy(scores: dict[str, Tensor]) -> list[tuple[float, float]]:

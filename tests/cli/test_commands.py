@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import wdc
+from tests.sweep.processes import hear_ctrl_c
 from wdc.cli.main import main
 
 OFFLINE = ["tracking.enabled=false", "train.threads=1", "bounds.refit_steps=2"]
@@ -144,7 +145,7 @@ def test_the_same_command_resumes_in_the_same_run(command, tmp_path, stop):
     words += [f"perturb.function={tmp_path}/slow.py:wait"]
     whole = command(*words, "tracking.enabled=false")
     hold.touch()
-    process = subprocess.Popen([sys.executable, "-m", "wdc", *words, "--out", tmp_path / "out"])
+    process = subprocess.Popen([sys.executable, "-m", "wdc", *words, "--out", tmp_path / "out"], preexec_fn=hear_ctrl_c)
     try:
         deadline = time.monotonic() + 200
         while not (

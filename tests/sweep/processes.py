@@ -36,7 +36,7 @@ def wdc(*arguments):
     return subprocess.run([sys.executable, "-m", "wdc", *map(str, arguments)], capture_output=True, text=True)
 
 
-def _hear_ctrl_c():
+def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # tests that run as a background job inherit an ignored SIGINT
 
 
@@ -51,7 +51,7 @@ class Process:
                 stdout=file,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
-                preexec_fn=_hear_ctrl_c,
+                preexec_fn=hear_ctrl_c,
                 **options,
             )
 

@@ -78,7 +78,8 @@ def test_invalid_combinations_are_never_proposed(play):
 def test_the_search_finds_the_optimum_and_prunes_only_within_a_cell(play):
     sweep = play(STUDY, trials=25)
     mild, severe = story(sweep).values()
-    assert [state for _, state, _ in mild[:10]] == [state for _, state, _ in severe[:10]]
+    assert [severe] == list(story(play(STUDY, {"perturb.severity": 2}, trials=25, name="alone")).values())
+    assert mild[0] != severe[0]
     assert Counter(state for _, state, _ in severe)["pruned"] > 0
     assert all(epochs == 2 for _, state, epochs in severe if state == "pruned")
     assert all(abs(best.trial.choices["critic.weight"] - 0.3) < 0.03 for best in best_by_cell(sweep).values())

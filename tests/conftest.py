@@ -8,6 +8,7 @@ os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     RAY_USAGE_STATS_REPORT_URL="disabled",
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RES_OPTIONS="attempts:0",  # no DNS query: PyTorch's rendezvous asks for the names of its peers, even on loopback
     GLOO_SOCKET_IFNAME="lo",
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",

@@ -24,6 +24,12 @@ def states(name="faults"):
     return {trial.cell: trial.state for trial in sweep.trials} if (sweep := find_sweep(name)) else {}
 
 
+def name_of(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
 def peers(processes):
     found = set()
     for process in processes:
@@ -50,7 +56,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     assert second.returncode == 2 and "Another process" in second.stderr
     assert json.loads(wdc("status", "faults", "--json").stdout)["running"] == 1
     assert {address.is_loopback for address in peers([driver.popen, *driver.family])} == {True}
-    commands = [" ".join(process.cmdline()) for process in driver.popen.children(recursive=True)]
+    commands = [name_of(process) for process in driver.popen.children(recursive=True)]
     assert not any("dashboard.py" in command for command in commands)
     assert sum("RayTrainWorker" in command for command in commands) == 2
 
@@ -79,6 +85,10 @@ def test_the_grid_script_prunes_with_two_workers_a_trial(start):
     driver = start(
         sys.executable, GRID, *pins, "--trials", 6, env=os.environ | {"TTY_COMPATIBLE": "1", "TERM": "xterm"}
     )
+    driver.until(lambda: states("perturbation_grid") and any(t.epochs for t in read_sweep("perturbation_grid").trials))
+    workers = [process for process in driver.popen.children(recursive=True) if "RayTrainWorker" in name_of(process)]
+    links = [link for worker in workers for link in worker.net_connections() if link.status == psutil.CONN_LISTEN]
+    assert len(workers) == 2 and not {link.laddr.ip for link in links} & {"::", "0.0.0.0"}
     assert driver.wait() == 0, driver.output
     assert re.search(r"#\d+ epoch \d", driver.output), "the live table showed no running trial"
     sweep = read_sweep("perturbation_grid")

@@ -33,10 +33,13 @@ _AUTOSCALED_TRIALS = 4
 
 
 @contextmanager
-def connect() -> Iterator[None]:
-    """Use the Ray that this process is connected to, or the one at `RAY_ADDRESS`, or else a private one."""
+def connect() -> Iterator[bool]:
+    """Use the Ray that this process is connected to, or the one at `RAY_ADDRESS`, or else a private one.
+
+    Yields whether it is private.
+    """
     if ray.is_initialized():
-        yield
+        yield False
         return
     address = os.environ.get("RAY_ADDRESS") or "local"
     if address.startswith("ray://"):
@@ -54,7 +57,7 @@ def connect() -> Iterator[None]:
                 ray.init(address, **_QUIET)
             except ConnectionError as error:
                 raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
-        yield
+        yield address == "local"
 
 
 def here() -> NodeAffinitySchedulingStrategy:

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from wdc.errors import UserError
@@ -90,9 +91,10 @@ def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, boo
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="wdc-", ignore_cleanup_errors=True))
         if _JOB_FOLDERS in Path.cwd().parts:  # a node that shares this disk replaces the job's folder with its own copy
             stack.enter_context(chdir(home()))
-        stack.enter_context(cluster.connect())
+        private = stack.enter_context(cluster.connect())
         stack.enter_context(_handling_sigterm())
         layout, groups, waits = cluster.fit(configs[0].train, plan.cluster, list(cluster.live_nodes().values()))
+        layout = replace(layout, private=private)
         cluster.check_nodes(site, layout)
         groups = min(groups, schedule.remaining)
         books.progress.note(

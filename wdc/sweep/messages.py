@@ -13,6 +13,8 @@ class Layout:
     cpus: int
     """Per worker, like `gpus`."""
     gpus: float
+    private: bool = False
+    """Whether Ray is the sweep's own, so that all workers are on this machine."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -166,15 +168,17 @@ class Pool:
         from ray.train import RunConfig, ScalingConfig
 
         workers, cpus, gpus = self._layout.workers, self._layout.cpus, self._layout.gpus
-        if workers > 1:
+        # TorchTrainer's rendezvous listens on every interface and asks DNS for its peers' names. A file does neither.
+        rendezvous = Path(self._scratch, f"{name}.ranks") if workers > 1 and self._layout.private and not gpus else None
+        if workers > 1 and not rendezvous:
             from ray.train.torch import TorchTrainer as Trainer
-        else:  # its base class: a lone worker needs no process group, no open port and no PyTorch in the controller
+        else:  # its base class, which opens no port and needs no PyTorch in the controller
             from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer as Trainer  # type: ignore[assignment]
 
         pool = ray.get_runtime_context().current_actor
         resources = {"CPU": cpus, "GPU": gpus} if gpus else {"CPU": cpus}
         Trainer(
-            _serve,
+            partial(_serve, rendezvous),
             train_loop_config={"pool": pool, "group": name, "site": self._site, "device": "cuda" if gpus else "cpu"},
             scaling_config=ScalingConfig(num_workers=workers, use_gpu=gpus > 0, resources_per_worker=resources),
             run_config=RunConfig(name=name, storage_path=self._scratch),
@@ -196,9 +200,15 @@ def open_pool(layout: Layout, groups: int, site: Site, retries: int, scratch: st
         ray.kill(pool)
 
 
-def _serve(arguments: dict[str, Any]) -> None:
-    from wdc.sweep.worker import Worker  # only workers import PyTorch
+def _serve(rendezvous: Path | None, arguments: dict[str, Any]) -> None:
+    import torch.distributed as dist  # only workers import PyTorch
+    from ray.train import get_context
 
+    from wdc.sweep.worker import Worker
+
+    if rendezvous:
+        rank, size = get_context().get_world_rank(), get_context().get_world_size()
+        dist.init_process_group("gloo", rendezvous.as_uri(), rank=rank, world_size=size)
     Worker(**arguments).serve()
 
 

@@ -95,6 +95,9 @@ class TrainConfig(Settings):
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the weights, the targets and the training draws.")
     workers: int = Field(1, ge=1, le=1024, description="Data-parallel processes per trial of a sweep.")
     device: Literal["cpu", "cuda"] | None = Field(None, description="By default a GPU, if there is one.")
+    precision: Literal["float32", "bfloat16"] | None = Field(
+        None, description="Of the trunk in training. By default bfloat16, where the hardware has it."
+    )
     threads: int | None = Field(None, ge=1, le=1024, description="CPU threads per process.")
     max_batches: int | None = Field(None, ge=1, description="Cut every epoch and evaluation short, for debugging.")
 

@@ -26,10 +26,9 @@ class Classifier(nn.Module):
         inputs = self.standardise(observations.flatten(0, 1))
         if inputs.ndim == 4:
             inputs = inputs.contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cuda", torch.bfloat16, enabled=inputs.is_cuda and torch.cuda.is_bf16_supported(False)):
-            features = self.body(inputs)
-            if self.head:
-                return self.head(features, views)
+        features = self.body(inputs)
+        if self.head:
+            return self.head(features, views)
         log_probabilities = features.float().log_softmax(-1).unflatten(0, (batch, views))
         return Output(log_probabilities.logsumexp(1) - math.log(views))
 

@@ -68,6 +68,15 @@ def prepare_device(config: TrainConfig, device: torch.device | None = None) -> t
     return torch.device("cuda", torch.cuda.current_device())
 
 
+def trains_in_bfloat16(config: TrainConfig, device: torch.device) -> bool:
+    """By default only where the hardware has it, since emulating it is far slower than float32."""
+    if config.precision:
+        return config.precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 @cache
 def _keep_freed_memory() -> None:
     """Stop glibc from returning each large tensor to the system, only to fault its pages in again a step later."""

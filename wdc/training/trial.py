@@ -24,7 +24,7 @@ from wdc.training import storage, theory
 from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, spread
-from wdc.training.machine import World, prepare_device
+from wdc.training.machine import World, prepare_device, trains_in_bfloat16
 from wdc.training.optimizer import Optimizer
 from wdc.transport.bounds import decay_floor
 
@@ -43,11 +43,13 @@ class Objective(nn.Module):
     def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Config) -> None:
         super().__init__()
         self.model, self.smoothing = model, config.loss.smoothing
+        self.bfloat16 = trains_in_bfloat16(config.train, labels.device)
         weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
         self.weights = weights / weights[labels].mean()
 
     def forward(self, observations: Tensor, labels: Tensor) -> Tensor:
-        output = self.model(observations)
+        with torch.autocast(labels.device.type, torch.bfloat16, enabled=self.bfloat16):
+            output = self.model(observations)
         losses = F.cross_entropy(output.logits, labels, reduction="none", label_smoothing=self.smoothing)
         if self.model.head:
             losses = losses + self.model.head.penalty(output, labels)

@@ -28,6 +28,7 @@ PAPER = {
     "train.batch_size": 32,
     "train.optimizer": "adamw",
     "train.augment": False,
+    "train.precision": "bfloat16" if DEVICE.type == "cuda" else "float32",  # as the peer's
 }
 CASES = {"images": (IMAGES, 7, 50_000), "clouds": (CLOUDS, 14, 4000)}  # shape, the paper's blocks, rows
 _PEER: list[Any] = []

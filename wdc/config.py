@@ -89,7 +89,7 @@ class TrainConfig(Settings):
     optimizer: Literal["muon", "adamw"] = Field("muon", description="The optimizer of the hidden weight matrices.")
     lr: float | None = Field(None, gt=0, description="Peak learning rate of those matrices.")
     weight_decay: float = Field(0.1, ge=0, le=10, description="Decoupled weight decay of those matrices.")
-    augment: bool = Field(True, description="Shift training images and stretch training clouds a little.")
+    augment: bool = Field(True, description="Shift training images and deform training clouds a little.")
     mirror: bool = Field(False, description="Also mirror them. Only for classes that do not depend on handedness.")
     balance: float = Field(0.5, ge=0, le=1, description="Weight each class by its frequency to the minus this power.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of the weights, the targets and the training draws.")

@@ -132,3 +132,12 @@ def test_augmentation_shifts_and_mirrors():
     rows, columns = augment(image, draws(200)).nonzero()[:, 2:].T
     assert set(rows.tolist()) == set(columns.tolist()) == {8, 9, 10, 11, 12}
     assert set(mirror(image, draws(200)).nonzero()[:, 3].tolist()) == {10, 21}
+
+
+def test_augmentation_deforms_each_axis_of_a_cloud_gently_and_unevenly():
+    line = torch.linspace(-1, 1, 21)[:, None].repeat(200, 1, 3)
+    deformed = augment(line, draws(200))
+    gaps = deformed.diff(dim=1)
+    assert (deformed - line).abs().max() < 0.5
+    assert (gaps > 0).float().mean() > 0.99
+    assert gaps.std(1).median() > 0.003

@@ -72,6 +72,26 @@ def test_a_resumed_trial_ends_with_the_same_weights(settings):
     assert second.finish() == whole.finish()
 
 
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        (IMAGE, {"perturb.preset": "affine"}),
+        (IMAGE, {"model.kind": "resnet18", "model.stride": 2}),
+        *[(CLOUD, {"model.encoder": encoder}) for encoder in ("gated", "pointwise")],
+        *[(CLOUD, {"model.kind": kind, "model.width": 8}) for kind in ("pointnet", "dgcnn")],
+    ],
+    ids=str,
+)
+def test_bfloat16_rounds_training_and_not_evaluation(shape, settings):
+    exact, rounded = (
+        results(trained(QUICK, settings, {"train.precision": precision}, data=random_data(shape)).history)
+        for precision in ("float32", "bfloat16")
+    )
+    assert rounded[0] == exact[0]
+    assert rounded[1]["train/loss"] != exact[1]["train/loss"]
+    assert rounded[1]["train/loss"] == pytest.approx(exact[1]["train/loss"], rel=0.1)
+
+
 def test_held_out_draws_are_the_same_for_every_trial_and_training_draws_are_not():
     first, second = (
         trial({"perturb.preset": "affine"}, own) for own in ({}, {"train.seed": 5, "model.kind": "softmax"})

@@ -28,7 +28,7 @@ def test_stored_models_still_give_their_answers(folder):
     model, expected = Predictor.load(folder), json.loads((folder / "answers.json").read_text())
     inputs = np.random.RandomState(0).random_sample((3, *model.spec.shape))
     found = model.predict(inputs)
-    tolerance = 2e-4 if model.device.type == "cpu" else 0.05  # a GPU's trunk runs in bfloat16
+    tolerance = 2e-4 if model.device.type == "cpu" else 0.01  # a GPU's convolutions round to TensorFloat-32
     assert [each.label for each in found] == expected["labels"]
     assert [each.probability for each in found] == pytest.approx(expected["probabilities"], rel=tolerance)
 

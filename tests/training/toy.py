@@ -6,7 +6,14 @@ from wdc.config import Config
 from wdc.data import Data, InputSpec, Split, load_data
 from wdc.training import Trial
 
-QUICK = {"train.epochs": 1, "train.max_batches": 2, "train.batch_size": 8, "bounds.refit_steps": 2, "train.threads": 1}
+QUICK = {
+    "train.epochs": 1,
+    "train.max_batches": 2,
+    "train.batch_size": 8,
+    "train.threads": 1,
+    "train.precision": "float32",
+    "bounds.refit_steps": 2,
+}
 
 
 def random_data(shape, classes=3, count=60):

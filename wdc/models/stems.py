@@ -59,15 +59,21 @@ class Cells(nn.Module):
 
 
 class Voxels(nn.Module):
-    """Count a cloud's points in a grid whose third axis becomes the channels. Neighbours then average jitter away."""
+    """Count a cloud's points in a grid whose first axis becomes the channels. Neighbours then average jitter away.
+
+    Two more channels give each position's place along the other axes, which convolutions would not otherwise know.
+    """
 
     def __init__(self, side: int = 16, reach: float = 1.7) -> None:
         super().__init__()
         self.side, self.reach = side, reach
+        line = torch.linspace(-1, 1, side)
+        self.places = nn.Buffer(torch.stack(torch.meshgrid(line, line, indexing="ij"), -1), persistent=False)
 
     def forward(self, clouds: Tensor) -> Tensor:
         side, (batch, count, _) = self.side, clouds.shape
         x, y, z = ((clouds / self.reach + 1) * (side / 2)).long().clamp(0, side - 1).unbind(-1)
         density = clouds.new_zeros(batch, side**3)
-        density.scatter_add_(1, (x * side + y) * side + z, clouds.new_full((batch, count), 512 / count))
-        return density.view(batch, side, side, side).permute(0, 3, 1, 2)
+        density.scatter_add_(1, (y * side + z) * side + x, clouds.new_full((batch, count), 512 / count))
+        places = self.places.expand(batch, -1, -1, -1)
+        return torch.cat([density.view(batch, side, side, side), places], -1).permute(0, 3, 1, 2)

@@ -1,5 +1,7 @@
 """Mild, label-preserving changes to clean training inputs, made before they are perturbed."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -8,12 +10,24 @@ from wdc.perturb.draws import Draws
 
 _SHIFT = 1 / 16
 _STRETCH = 0.15
+_WAVE = 0.08  # for clouds in the unit ball
 
 
 def augment(inputs: Tensor, draws: Draws) -> Tensor:
-    """Shift images by up to a sixteenth of their side, or stretch clouds by up to 15% along each axis."""
-    if inputs.ndim == 3:
-        return inputs * draws.uniform(1, 3, low=1 - _STRETCH, high=1 + _STRETCH)
+    """Shift images, or deform clouds."""
+    return _shift(inputs, draws) if inputs.ndim == 4 else _deform(inputs, draws)
+
+
+def _deform(clouds: Tensor, draws: Draws) -> Tensor:
+    """Stretch each axis by up to 15%, and then unevenly, by a sine wave of random length and phase."""
+    stretch, frequency, phase = draws.uniform(3, 1, 3).unbind(1)
+    clouds = clouds * (1 + _STRETCH * (2 * stretch - 1))
+    wave = torch.addcmul(2 * math.pi * phase, clouds, 1 + 4 * frequency).sin_()
+    return clouds.addcmul_(wave, draws.normal(1, 3), value=_WAVE)
+
+
+def _shift(inputs: Tensor, draws: Draws) -> Tensor:
+    """Move by up to a sixteenth of the side."""
     height, width = inputs.shape[-2:]
     reach = round(min(height, width) * _SHIFT)
     windows = F.pad(inputs, [reach] * 4, mode="reflect").unfold(2, height, 1).unfold(3, width, 1)

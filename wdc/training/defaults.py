@@ -52,7 +52,7 @@ def _model(config: Config, data: Data, perturbation: Parameters) -> dict[str, An
         return {"model.width": 64, "model.depth": 7, "model.stride": min(16, 2 * stride) if modality == "image" else 1}
     stem = model.stem or _stem(perturbation)
     small = len(data.train) < _SMALL_DATA
-    return {"model.stem": stem, "model.width": 64 if small else 96, "model.depth": 5, "model.stride": stride}
+    return {"model.stem": stem, "model.width": 64 if small else 128, "model.depth": 5, "model.stride": stride}
 
 
 def _stem(perturbation: Parameters) -> Stem:

@@ -9,6 +9,7 @@ from wdc.models.trunks import PointBlock, strided_conv
 
 _NEIGHBOURS = 20
 _DISTANCES_AT_ONCE = 2**22
+_EDGE_VALUES_AT_ONCE = 2**19
 
 
 def resnet18(channels: int, classes: int, stride: int) -> nn.Module:
@@ -42,14 +43,14 @@ class PointNet(nn.Module):
         self.head = _head(16 * width, width, classes, dropout=0.3)
 
     def forward(self, clouds: Tensor) -> Tensor:
-        return self.head(peak(self.points(clouds)))
+        return self.head(peak(self.points(clouds))[0])
 
 
 class EdgeConv(nn.Module):
     """max_j W·[x_j − x_i, x_i] over the 20 nearest neighbours in feature space, then BatchNorm and leaky ReLU.
 
     The map is linear, so it is applied to the points and not to the edges, and the maximum is taken before the
-    normalisation. That needs a twentieth of the products and never stores an edge.
+    normalisation. That needs a twentieth of the products and keeps no edge for the backward pass.
     """
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -64,7 +65,7 @@ class EdgeConv(nn.Module):
         neighbours = (nearest_neighbours(features) + starts).flatten(0, 1)
         flat = features.flatten(0, 1)
         sent = self.neighbour(flat).float()
-        edges = F.embedding_bag(neighbours, sent, mode="max") - sent + self.own(flat)
+        edges = sent.gather(0, _strongest(sent, neighbours)) - sent + self.own(flat)
         return F.leaky_relu_(self.norm(edges), 0.2).unflatten(0, (batch, count))
 
 
@@ -83,7 +84,7 @@ class DGCNN(nn.Module):
         for edge in self.edges:
             stages.append(edge(stages[-1]))
         features = self.embedding(torch.cat(stages[1:], -1))
-        return self.head(torch.cat([peak(features), features.mean(1)], 1))
+        return self.head(torch.cat([peak(features)[0], features.sum(1) / features.shape[1]], 1))
 
 
 @torch.no_grad()
@@ -99,6 +100,14 @@ def nearest_neighbours(features: Tensor) -> Tensor:
             nearest = [block.topk(min(_NEIGHBOURS, count), largest=False, sorted=False).indices for block in blocks]
             found.append(torch.cat(nearest, 1))
     return torch.cat(found)
+
+
+@torch.no_grad()
+def _strongest(features: Tensor, neighbours: Tensor) -> Tensor:
+    """For each point and channel, the neighbour with the largest value, as [N, C] and [N, k] -> [N, C]."""
+    at_once = _EDGE_VALUES_AT_ONCE * (1024 if features.is_cuda else 1)
+    groups = neighbours.split(max(1, at_once // (neighbours.shape[1] * features.shape[1])))
+    return torch.cat([some.gather(1, peak(F.embedding(some, features))[1]) for some in groups])
 
 
 def _head(inputs: int, width: int, classes: int, dropout: float, slope: float = 0.0) -> nn.Module:

@@ -29,9 +29,13 @@ class Output(NamedTuple):
         return None if self.distances is None else certified_radius(self.distances)
 
 
-def peak(features: Tensor) -> Tensor:
-    """The maximum over the points, [B, N, channels] -> [B, channels], with a cheaper backward pass than `amax`."""
-    return F.adaptive_max_pool2d(features.mT.unsqueeze(-1), 1).flatten(1)
+def peak(features: Tensor) -> tuple[Tensor, Tensor]:
+    """The maximum over the points and its place, as [B, N, channels] -> [B, channels] twice.
+
+    Pooling a channels-last map is vectorised, and many times faster on a CPU than `max`.
+    """
+    values, places = F.adaptive_max_pool2d(features.unsqueeze(2).permute(0, 3, 1, 2), 1, return_indices=True)
+    return values.flatten(1), places.flatten(1)
 
 
 class Pooled(nn.Module):
@@ -43,7 +47,8 @@ class Pooled(nn.Module):
         self.output = nn.Linear(_HIDDEN, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(self.hidden(torch.cat([features.sum(1) / features.shape[1], peak(features)], 1)).relu())
+        pooled = torch.cat([features.sum(1) / features.shape[1], peak(features)[0]], 1)
+        return self.output(self.hidden(pooled).relu())
 
 
 class WassersteinHead(nn.Module):

@@ -3,18 +3,23 @@
 
 from dataclasses import replace
 
+from table1_images import MODELS, ON_A_CPU
+
 from wdc.cli.sweep import main
 from wdc.sweep import Sweep
+
+PROTOCOLS = ["mixed", "clean"]
 
 sweep = Sweep(
     "cifar10c",
     settings={"data.source": "cifar10-c", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
-    grid={"model.kind": ["deepwdc", "softmax", "resnet18", "densenet121"], "data.protocol": ["mixed", "clean"]},
+    grid={"model": MODELS | ON_A_CPU, "data.protocol": PROTOCOLS},
 )
 full = replace(  # the paper's 50 epochs, over three seeds
     sweep,
     name="cifar10c_full",
     settings={"data.source": "cifar10-c", "train.epochs": 50, "train.device": "cuda"},
+    grid={"model": MODELS, "data.protocol": PROTOCOLS},
     trials=3,
 )
 

@@ -6,24 +6,30 @@ from dataclasses import replace
 from wdc.cli.sweep import main
 from wdc.sweep import Choice, Range, Sweep
 
+MODELS = {
+    "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
+    "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
+    "softmax control": {"model.kind": "softmax"},
+    "ResNet18": {"model.kind": "resnet18"},
+    "DenseNet121": {"model.kind": "densenet121"},
+}
+# At their usual sizes the baselines would not finish an epoch on two cores. These did best on validation data.
+ON_A_CPU = {
+    "ResNet18": {"model.kind": "resnet18", "model.stride": 4, "train.optimizer": "adamw"},
+    "DenseNet121": {"model.kind": "densenet121", "model.stride": 4},
+}
+PRESETS = ["shuffle", "affine", "crop24", "crop16"]
+
 sweep = Sweep(
     "table1_images",
     settings={"data.source": "cifar10", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
-    grid={
-        "model": {
-            "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
-            "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
-            "softmax control": {"model.kind": "softmax"},
-            "ResNet18": {"model.kind": "resnet18"},
-            "DenseNet121": {"model.kind": "densenet121"},
-        },
-        "perturb.preset": ["shuffle", "affine", "crop24", "crop16"],
-    },
+    grid={"model": MODELS | ON_A_CPU, "perturb.preset": PRESETS},
 )
 full = replace(
     sweep,
     name="table1_images_full",
     settings={"data.source": "cifar10", "train.seconds": 600, "train.device": "cuda", "search.seeds": 3},
+    grid={"model": MODELS, "perturb.preset": PRESETS},
     search={
         "train.lr": Range(0.005, 0.05, log=True),
         "train.batch_size": Choice([128, 256, 512]),

@@ -6,24 +6,30 @@ from dataclasses import replace
 from wdc.cli.sweep import main
 from wdc.sweep import Choice, Range, Sweep
 
+MODELS = {
+    "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
+    "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
+    "softmax control": {"model.kind": "softmax"},
+    "PointNet": {"model.kind": "pointnet"},
+    "DGCNN": {"model.kind": "dgcnn"},
+}
+# At their published sizes the baselines would take few steps on two cores. These did best on validation data.
+ON_A_CPU = {
+    "PointNet": {"model.kind": "pointnet", "model.width": 32, "train.batch_size": 32, "train.lr": 0.01},
+    "DGCNN": {"model.kind": "dgcnn", "model.width": 32, "train.batch_size": 16},
+}
+PRESETS = ["jitter1", "jitter2", "jitter3"]
+
 sweep = Sweep(
     "table2_points",
     settings={"data.source": "modelnet10", "train.seconds": 120, "train.threads": 2, "train.device": "cpu"},
-    grid={
-        "model": {
-            "DeepWDC": {"model.kind": "deepwdc", "model.encoder": "gated"},
-            "DeepWDC (pointwise)": {"model.kind": "deepwdc", "model.encoder": "pointwise"},
-            "softmax control": {"model.kind": "softmax"},
-            "PointNet": {"model.kind": "pointnet"},
-            "DGCNN": {"model.kind": "dgcnn"},
-        },
-        "perturb.preset": ["jitter1", "jitter2", "jitter3"],
-    },
+    grid={"model": MODELS | ON_A_CPU, "perturb.preset": PRESETS},
 )
 full = replace(
     sweep,
     name="table2_points_full",
     settings={"data.source": "modelnet10", "train.seconds": 120, "train.device": "cuda", "search.seeds": 3},
+    grid={"model": MODELS, "perturb.preset": PRESETS},
     search={
         "train.lr": Range(0.005, 0.05, log=True),
         "train.batch_size": Choice([32, 64, 128]),

@@ -43,12 +43,12 @@ class Objective(nn.Module):
     def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Config) -> None:
         super().__init__()
         self.model, self.smoothing = model, config.loss.smoothing
-        self.bfloat16 = trains_in_bfloat16(config.train, labels.device)
+        self.rounded = trains_in_bfloat16(config.train, labels.device)
         weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
         self.weights = weights / weights[labels].mean()
 
     def forward(self, observations: Tensor, labels: Tensor) -> Tensor:
-        with torch.autocast(labels.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(labels.device.type, torch.bfloat16, enabled=self.rounded):
             output = self.model(observations)
         losses = F.cross_entropy(output.logits, labels, reduction="none", label_smoothing=self.smoothing)
         if self.model.head:

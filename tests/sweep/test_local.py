@@ -143,3 +143,11 @@ def test_a_sweep_that_cannot_fit_or_only_fails_exits_non_zero(start):
     sweep = read_sweep("perturbation_grid")
     assert (sweep.state, sweep.counts()) == ("failed", {"failed": len(sweep.cells)})
     audit(sweep)
+
+
+@pytest.mark.slow
+def test_short_trials_start_no_process_of_their_own(start, wdc_home):
+    driver = start(sys.executable, "-m", "tests.sweep.late_stand_ins", cwd=ROOT)
+    assert driver.wait() == 0, driver.output
+    assert read_sweep("late").counts() == {"complete": 20}
+    assert len(list(wdc_home.glob("stand-in-*"))) == 2

@@ -13,7 +13,7 @@ MODELS = {
     "ResNet18": {"model.kind": "resnet18"},
     "DenseNet121": {"model.kind": "densenet121"},
 }
-# At their usual sizes the baselines would not finish an epoch on two cores. These did best on validation data.
+# At their usual sizes the baselines would not finish an epoch on two cores. Short validation runs suggested these.
 ON_A_CPU = {
     "ResNet18": {"model.kind": "resnet18", "model.stride": 4, "train.optimizer": "adamw"},
     "DenseNet121": {"model.kind": "densenet121", "model.stride": 4},

@@ -13,7 +13,7 @@ MODELS = {
     "PointNet": {"model.kind": "pointnet"},
     "DGCNN": {"model.kind": "dgcnn"},
 }
-# At their published sizes the baselines would take few steps on two cores. These did best on validation data.
+# At their published sizes the baselines would take few steps on two cores. Short validation runs suggested these.
 ON_A_CPU = {
     "PointNet": {"model.kind": "pointnet", "model.width": 32, "train.batch_size": 32, "train.lr": 0.01},
     "DGCNN": {"model.kind": "dgcnn", "model.width": 32, "train.batch_size": 16},

@@ -14,11 +14,15 @@ from wdc.models.trunks import build_trunk
 
 
 class Classifier(nn.Module):
-    """A body that gives features for a Wasserstein head or, where there is no head, logits."""
+    """A body that gives features for a Wasserstein head or, where there is no head, logits.
+
+    `temperature` divides the logits. It is 1 until training is over.
+    """
 
     def __init__(self, body: nn.Module, head: WassersteinHead | None = None) -> None:
         super().__init__()
         self.standardise, self.body, self.head = Standardise(), body, head
+        self.temperature = 1.0
 
     def forward(self, observations: Tensor) -> Output:
         """Classify [B, views, ...]. DeepWDC pools the views' points; the others average their probabilities."""
@@ -28,9 +32,11 @@ class Classifier(nn.Module):
             inputs = inputs.contiguous(memory_format=torch.channels_last)
         features = self.body(inputs)
         if self.head:
-            return self.head(features, views)
-        log_probabilities = features.float().log_softmax(-1).unflatten(0, (batch, views))
-        return Output(log_probabilities.logsumexp(1) - math.log(views))
+            output = self.head(features, views)
+        else:
+            log_probabilities = features.float().log_softmax(-1).unflatten(0, (batch, views))
+            output = Output(log_probabilities.logsumexp(1) - math.log(views))
+        return output._replace(logits=output.logits / self.temperature)
 
 
 def build_classifier(config: Config, spec: InputSpec, classes: int) -> Classifier:

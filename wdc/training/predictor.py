@@ -47,6 +47,7 @@ class Predictor:
         with torch.random.fork_rng([]):
             self.module = build_classifier(self.config, self.spec, len(self.class_names))
         self.module.load_state_dict(weights)
+        self.module.temperature = card.temperature
         self.module.to(self.device).eval()
 
     @classmethod

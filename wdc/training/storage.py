@@ -7,7 +7,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -28,6 +28,7 @@ class ModelCard(BaseModel):
     shape: tuple[int, ...]
     params: dict[str, Any]
     data_fingerprint: str
+    temperature: float = Field(1.0, gt=0, allow_inf_nan=False)
 
 
 class Progress(BaseModel):

@@ -21,6 +21,7 @@ from wdc.perturb.draws import derive_seed
 from wdc.perturb.sheet import contact_sheet
 from wdc.records import Details, EpochRecord
 from wdc.training import storage, theory
+from wdc.training.calibration import fit_temperature
 from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, spread
@@ -95,7 +96,7 @@ class Trial:
             metrics = self._train_epoch(epoch, origin, on_step) if epoch else {}
             # Before training only δ_0 is of interest, so the other validation inputs need not delay the first step.
             scores = self.evaluator.scores(self.val, self.config.bounds.inputs, only_measured=not epoch)
-            metrics |= quality(scores, "val")
+            metrics |= quality(scores, "val") | {"val/temperature": fit_temperature(scores["logits"], scores["label"])}
             if self.model.head:
                 metrics |= theory.epoch_bounds(scores, self.history)
             progress.seconds = metrics["speed/seconds"] = time.perf_counter() - origin
@@ -123,7 +124,8 @@ class Trial:
             tensor.copy_(tensors[name])
 
     def finish(self, evaluate: bool = True) -> Outcome:
-        """Store the model. With `evaluate`, also measure the costly bounds and use the test data, this once."""
+        """Calibrate and store the model. With `evaluate`, also measure the costly bounds and use the test data."""
+        self.model.temperature = self.history[-1].metrics.get("val/temperature", 1.0)
         metrics: dict[str, float] = {}
         files: dict[str, bytes] = {}
         if evaluate:
@@ -184,6 +186,7 @@ class Trial:
             shape=self.data.spec.shape,
             params=self.config.flat(),
             data_fingerprint=self.data.fingerprint,
+            temperature=self.model.temperature,
         )
         return storage.model_files(card, self.model.state_dict())
 

@@ -7,6 +7,7 @@ import argparse
 import statistics
 
 import wdc
+from wdc.figures.labels import markdown_table
 from wdc.settings import parse_assignments
 from wdc.sweep import Sweep, SweepRecord, SweepTrial, trial_folder
 
@@ -49,8 +50,7 @@ def table(sweep: SweepRecord) -> str:
         rows = [figures(sweep, *trials) for trials in seeds]
         columns = {name: [100 * row[name] for row in rows] for name in rows[0]}
         lines.append([preset, kind, *map(_mean_and_error, columns.values())])
-    header = ["preset", "model", *columns]
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
+    return markdown_table(["preset", "model", *columns], lines)
 
 
 def _mean_and_error(values: list[float]) -> str:

@@ -16,7 +16,7 @@ MODELS = {
 # At their usual sizes the baselines would not finish an epoch on two cores. Short validation runs suggested these.
 ON_A_CPU = {
     "ResNet18": {"model.kind": "resnet18", "model.stride": 4, "train.optimizer": "adamw"},
-    "DenseNet121": {"model.kind": "densenet121", "model.stride": 4},
+    "DenseNet121": {"model.kind": "densenet121", "model.stride": 4, "train.batch_size": 256},
 }
 PRESETS = ["shuffle", "affine", "crop24", "crop16"]
 

@@ -15,7 +15,7 @@ MODELS = {
 }
 # At their published sizes the baselines would take few steps on two cores. Short validation runs suggested these.
 ON_A_CPU = {
-    "PointNet": {"model.kind": "pointnet", "model.width": 32, "train.batch_size": 32, "train.lr": 0.01},
+    "PointNet": {"model.kind": "pointnet", "model.width": 32, "train.batch_size": 32, "train.optimizer": "adamw"},
     "DGCNN": {"model.kind": "dgcnn", "model.width": 32, "train.batch_size": 16},
 }
 PRESETS = ["jitter1", "jitter2", "jitter3"]

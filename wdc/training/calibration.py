@@ -20,4 +20,4 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
         """It rises with the temperature, and has the sign of the cross-entropy's derivative."""
         return (aim - ((logits / temperature).softmax(1) * logits).sum(1).mean()).item()
 
-    return _TEMPERATURES[bisect(_TEMPERATURES[:-1], 0, key=slope)]
+    return _TEMPERATURES[bisect(_TEMPERATURES[:-1], 0.0, key=slope)]

@@ -115,7 +115,7 @@ def _telling_axes(sweep: SweepRecord, places: dict[str, Any]) -> set[str]:
 
 
 def _changes_task(axis: str) -> bool:
-    return axis == "data.source" or (axis.startswith("perturb.") and axis not in _ROW_SETTINGS)
+    return axis in ("data.source", "data.protocol") or (axis.startswith("perturb.") and axis not in _ROW_SETTINGS)
 
 
 def _label(axis: str, text: str) -> str:

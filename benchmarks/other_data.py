@@ -43,14 +43,12 @@ def stood(clouds: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def derived(source: str, change: Change, folder: Path) -> str:
     """A changed copy of a data set, with the same test split."""
-    path = folder / f"{change.__name__}.npz"
-    if not path.exists():
-        data, arrays = load_data(DataConfig(source=source)), {}
-        for part, splits in {"train": (data.train, data.val), "test": (data.test,)}.items():
-            inputs = np.concatenate([split.store[split.rows, 0] for split in splits])
-            arrays[f"x_{part}"], arrays[f"y_{part}"] = change(inputs, np.concatenate([s.labels for s in splits]))
-        folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path, **arrays)
+    data, arrays = load_data(DataConfig(source=source)), {}
+    for part, splits in {"train": (data.train, data.val), "test": (data.test,)}.items():
+        inputs = np.concatenate([split.store[split.rows, 0] for split in splits])
+        arrays[f"x_{part}"], arrays[f"y_{part}"] = change(inputs, np.concatenate([s.labels for s in splits]))
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(path := folder / f"{change.__name__}.npz", **arrays)
     return str(path)
 
 

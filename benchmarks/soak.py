@@ -20,7 +20,7 @@ import psutil
 
 from wdc.config import Config
 from wdc.sweep import PERTURBATION_GRID, Progress, SweepRecord, SweepTrial, read_file
-from wdc.sweep.ledger import find_sweep, read_sweep
+from wdc.sweep.record.ledger import find_sweep, read_sweep
 
 TRIVIAL = {"train.epochs": 1, "train.max_batches": 1, "bounds.final": False, "model.width": 8}
 RUN_STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "interrupted": "KILLED"}

@@ -117,7 +117,7 @@ def _stock_sweep(trials: int) -> list[float]:
     from ray.train.torch import TorchTrainer
     from ray.tune.integration.ray_train import TuneReportCallback
 
-    from wdc.sweep.cluster import connect
+    from wdc.sweep.cluster.connection import connect
 
     folder = Path(os.environ["WDC_HOME"])
     os.chdir(folder)

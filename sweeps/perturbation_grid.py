@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """Presets × severities, with a search over the feature dimension, the critic and Σ in each cell.
 
-It is declared in wdc/sweep/grid.py, since `wdc sweep` runs it too. To change it, copy that declaration.
+It is declared in wdc/sweep/study/grid.py, since `wdc sweep` runs it too. To change it, copy that declaration.
 """
 
 from wdc.cli.sweep import main

@@ -26,6 +26,20 @@ class Bound(BaseModel):
     status: Literal["holds", "vacuous", "violated"]
 
 
+class Score(BaseModel):
+    """A model's test accuracy under one condition. `predictions.parquet` has the answers behind it."""
+
+    condition: str
+    """`test` for the run's own perturbation, `clean`, or `NAME/SEVERITY`."""
+    name: str
+    severity: float
+    accuracy: float
+    definition: str
+    """A digest of the test inputs, their labels and all that was done to them. Only equal ones may be paired."""
+    published: bool = False
+    """Whether the inputs came from a benchmark's own files, and were not generated."""
+
+
 class Details(BaseModel):
     """The results of a finished trial that are not single numbers. Stored as `details.json`."""
 
@@ -33,6 +47,9 @@ class Details(BaseModel):
     class_names: list[str]
     confusion: list[list[int]]
     """Counts on the test data, as [true class][predicted class]."""
+    test_fingerprint: str = ""
+    """A digest of the unperturbed test inputs and their labels."""
+    scores: list[Score] = []
     bounds: list[Bound] = []
     decay_floor: float | None = None
     """The least value that B² and δ can take."""

@@ -13,7 +13,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.scripts.scripts import start as ray_start
 
 from wdc.settings import parse_assignments
-from wdc.sweep.options import SweepConfig
+from wdc.sweep.study.options import SweepConfig
 
 ROOT = Path(__file__).parents[2]
 CLUSTER = ROOT / "cluster"

@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from wdc.settings import choices_of
-from wdc.sweep.options import SweepConfig
+from wdc.sweep.study.options import SweepConfig
 
 PAGE = Path(__file__).parents[2] / "docs/settings.md"
 OPENING = """# Settings

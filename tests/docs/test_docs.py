@@ -11,7 +11,7 @@ import pytest
 from tests.docs import settings_page
 from tests.training.toy import QUICK, random_data, trained
 from wdc.cli.main import main
-from wdc.sweep.options import SweepConfig
+from wdc.sweep.study.options import SweepConfig
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,6 +1,6 @@
 import pytest
 
-from wdc.sweep.ledger import open_ledger
+from wdc.sweep.record.ledger import open_ledger
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from tests.report.sweeps import add, declare
 from wdc.report.cells import read_cells
 from wdc.report.importance import effects
 from wdc.report.tables import result_tables
-from wdc.sweep.space import Choice, Range
+from wdc.sweep.study.space import Choice, Range
 
 
 def table(ledger, index=0):

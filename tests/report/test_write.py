@@ -17,8 +17,8 @@ from wdc.config import Config
 from wdc.figures.labels import DELTA_CAVEAT
 from wdc.settings import read_toml
 from wdc.sweep import trial_folder
-from wdc.sweep.ledger import open_ledger
-from wdc.sweep.space import Choice, Range
+from wdc.sweep.record.ledger import open_ledger
+from wdc.sweep.study.space import Choice, Range
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 

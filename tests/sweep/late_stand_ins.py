@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 
 from benchmarks.soak import TRIVIAL
-from wdc.sweep import Sweep, tuning
+from wdc.sweep import Sweep
+from wdc.sweep.cluster import tuning
 
 HOME = Path(os.environ["WDC_HOME"])
 

@@ -8,7 +8,7 @@ from wdc.cli.main import main
 from wdc.errors import UserError
 from wdc.records import EpochRecord
 from wdc.sweep import Objective, SweepRecord, SweepTrial, best_by_cell, list_sweeps, pareto_front, read_sweep
-from wdc.sweep.ledger import open_ledger, sweep_folder
+from wdc.sweep.record.ledger import open_ledger, sweep_folder
 
 pytestmark = pytest.mark.usefixtures("wdc_home")
 ACCURACY = Objective("val/accuracy", "maximize")
@@ -53,7 +53,7 @@ def test_a_write_that_runs_out_of_room_leaves_no_part_behind(path):
     before = path.read_bytes()
     code = f"""
 import resource, pytest
-from wdc.sweep.ledger import open_ledger
+from wdc.sweep.record.ledger import open_ledger
 with open_ledger("study") as ledger:
     resource.setrlimit(resource.RLIMIT_FSIZE, ({len(before) + 10},) * 2)
     with pytest.raises(OSError):

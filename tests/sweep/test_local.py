@@ -14,7 +14,7 @@ import pytest
 from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit
 from tests.sweep.processes import CHEAP, ROOT, fault, paused_workers, wdc, write_script
 from wdc.sweep import read_sweep
-from wdc.sweep.ledger import find_sweep, sweep_folder
+from wdc.sweep.record.ledger import find_sweep, sweep_folder
 
 GRID = ROOT / "sweeps" / "perturbation_grid.py"
 ARGUMENTS = [f"{name}={value}" for name, value in CHEAP.items()]

@@ -13,7 +13,7 @@ from pyarrow import fs
 from benchmarks.soak import assert_gone, audit
 from tests.sweep.processes import CHEAP, ROOT, fault, paused_workers, venv_path, write_script
 from wdc.sweep import read_sweep
-from wdc.sweep.ledger import find_sweep
+from wdc.sweep.record.ledger import find_sweep
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 

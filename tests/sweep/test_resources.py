@@ -5,11 +5,11 @@ import pytest
 from wdc.config import Config, TrainConfig
 from wdc.errors import UserError
 from wdc.sweep import SweepRecord
-from wdc.sweep.cluster import fit
-from wdc.sweep.messages import Layout
-from wdc.sweep.options import ClusterOptions
-from wdc.sweep.reach import open_site
-from wdc.sweep.storage import Storage
+from wdc.sweep.cluster.connection import fit
+from wdc.sweep.cluster.site import open_site
+from wdc.sweep.record.checkpoints import Storage
+from wdc.sweep.record.updates import Layout
+from wdc.sweep.study.options import ClusterOptions
 
 CPUS = {"CPU": 8, "memory": 2**36}
 GPUS = CPUS | {"GPU": 2}

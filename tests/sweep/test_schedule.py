@@ -12,12 +12,12 @@ from wdc.config import max_rank
 from wdc.errors import UserError
 from wdc.records import EpochRecord
 from wdc.sweep import PERTURBATION_GRID, Choice, Progress, Range, Sweep, SweepError, best_by_cell, pareto_front
-from wdc.sweep.books import Books
-from wdc.sweep.candidates import fit_to_data
-from wdc.sweep.ledger import open_ledger, read_sweep, sweep_folder
-from wdc.sweep.messages import Update
-from wdc.sweep.schedule import Schedule
-from wdc.sweep.terms import declaration
+from wdc.sweep.record.bookkeeper import Books
+from wdc.sweep.record.ledger import open_ledger, read_sweep, sweep_folder
+from wdc.sweep.record.updates import Update
+from wdc.sweep.search.schedule import Schedule
+from wdc.sweep.study.candidates import fit_to_data
+from wdc.sweep.study.comparability import declaration
 
 STUDY = Sweep(
     "study",
@@ -96,8 +96,8 @@ def test_a_search_is_seeded_and_a_resumed_one_repeats_the_unbroken_one(play):
 
 
 def test_a_search_that_forgets_old_trials_still_aims_and_resumes_exactly(play, monkeypatch):
-    monkeypatch.setattr("wdc.sweep.search._RECENT", 20)
-    monkeypatch.setattr("wdc.sweep.search._BEST", 2)
+    monkeypatch.setattr("wdc.sweep.search.cell._RECENT", 20)
+    monkeypatch.setattr("wdc.sweep.search.cell._BEST", 2)
     one_cell = {"perturb.severity": 0.5, "train.epochs": 1}
     unbroken = play(STUDY, one_cell, trials=70)
     play(STUDY, one_cell, trials=70, name="broken", updates=91)

@@ -18,8 +18,8 @@ from wdc.figures.labels import cause_of
 from wdc.files import home
 from wdc.records import State
 from wdc.sweep import Best, Progress, SweepRecord, SweepTrial, best_by_cell, pareto_front, trial_folder
-from wdc.sweep.plan import Plan
-from wdc.sweep.space import label
+from wdc.sweep.study.plan import Plan
+from wdc.sweep.study.space import label
 
 _STATES: tuple[str, ...] = get_args(State)
 _FAILURES_SHOWN = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wdc.config import Modality
+from wdc.config import DataConfig, Modality
 
 
 @dataclass(frozen=True)
@@ -44,3 +44,15 @@ class Data:
     """A digest of the decoded inputs, the labels and the split: the same wherever the files lie."""
     extra_tests: dict[str, Split] = field(default_factory=dict)
     """Further test sets, each reported as `test/accuracy/NAME`."""
+
+
+@dataclass(frozen=True)
+class TrainedOn:
+    """What a stored model knows of its data."""
+
+    config: DataConfig
+    spec: InputSpec
+    class_names: tuple[str, ...]
+    fingerprint: str
+    seen: np.ndarray | None
+    """The sorted 64-bit digests of its training and validation inputs. A format 1 model has none."""

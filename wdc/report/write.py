@@ -9,7 +9,7 @@ from wdc.report.cells import read_cells
 from wdc.report.page import render_page
 from wdc.report.tables import result_tables
 from wdc.sweep import SweepRecord
-from wdc.sweep.ledger import sweep_folder
+from wdc.sweep.record.ledger import sweep_folder
 from wdc.tracking.redact import redact, redact_message
 
 

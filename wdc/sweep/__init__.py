@@ -3,10 +3,8 @@
 Importing this package is cheap. Ray, Optuna, PyTorch and MLflow are imported only when a sweep runs.
 """
 
-from wdc.sweep.declaration import Sweep
-from wdc.sweep.grid import PERTURBATION_GRID
-from wdc.sweep.ledger import list_sweeps, read_file, read_sweep, trial_folder
-from wdc.sweep.results import (
+from wdc.sweep.record.ledger import list_sweeps, read_file, read_sweep, trial_folder
+from wdc.sweep.record.results import (
     Best,
     Objective,
     Progress,
@@ -16,7 +14,9 @@ from wdc.sweep.results import (
     best_by_cell,
     pareto_front,
 )
-from wdc.sweep.space import Choice, Range
+from wdc.sweep.study.declaration import Sweep
+from wdc.sweep.study.grid import PERTURBATION_GRID
+from wdc.sweep.study.space import Choice, Range
 
 __all__ = [
     "PERTURBATION_GRID",

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from wdc.errors import UserError
 from wdc.files import home
-from wdc.sweep.books import Books
-from wdc.sweep.candidates import Candidates, fit_to_data
-from wdc.sweep.ledger import find_sweep, open_ledger
-from wdc.sweep.plan import Plan
-from wdc.sweep.reach import open_site
-from wdc.sweep.results import Progress, SweepError, SweepRecord
-from wdc.sweep.schedule import Schedule, require_a_success
-from wdc.sweep.terms import declaration
+from wdc.sweep.cluster.site import open_site
+from wdc.sweep.record.bookkeeper import Books
+from wdc.sweep.record.ledger import find_sweep, open_ledger
+from wdc.sweep.record.results import Progress, SweepError, SweepRecord
+from wdc.sweep.search.schedule import Schedule, require_a_success
+from wdc.sweep.study.candidates import Candidates, fit_to_data
+from wdc.sweep.study.comparability import declaration
+from wdc.sweep.study.plan import Plan
 
 _RESTARTS = 2
 _JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
@@ -81,8 +81,8 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
 def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, books: Books) -> None:
     from ray.exceptions import RayError
 
-    from wdc.sweep import cluster
-    from wdc.sweep.pool import open_pool
+    from wdc.sweep.cluster import connection as cluster
+    from wdc.sweep.cluster.pool import open_pool
 
     configs = [candidates.cell.config for candidates in cells]
     with ExitStack() as stack:
@@ -104,7 +104,7 @@ def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, boo
         pool = stack.enter_context(open_pool(layout, groups, site, plan.cluster.retries, scratch))
         # Innermost, so that it comes before Ray's shutdown: `ray job stop` leaves three seconds to tell MLflow.
         stack.enter_context(_recording_the_end(books, unless=RayError))
-        from wdc.sweep.tuning import run_trials  # slow to import, so done while the workers start
+        from wdc.sweep.cluster.tuning import run_trials  # slow to import, so done while the workers start
 
         books.begin()
         run_trials(schedule, pool, groups, scratch)

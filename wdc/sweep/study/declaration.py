@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from wdc.sweep.plan import Axis, Plan, make_plan
-from wdc.sweep.results import Direction, Progress, SweepRecord
-from wdc.sweep.space import Space
+from wdc.sweep.record.results import Direction, Progress, SweepRecord
+from wdc.sweep.study.plan import Axis, Plan, make_plan
+from wdc.sweep.study.space import Space
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 from wdc.config import Config
 from wdc.errors import UserError
 from wdc.settings import flatten, nearest
-from wdc.sweep.fairness import check_fair
-from wdc.sweep.ledger import sweep_folder
-from wdc.sweep.options import ClusterOptions, SearchOptions, SweepConfig
-from wdc.sweep.results import Direction, Objective
-from wdc.sweep.space import Space, checked, label, typed
+from wdc.sweep.record.ledger import sweep_folder
+from wdc.sweep.record.results import Direction, Objective
+from wdc.sweep.study.fairness import check_fair
+from wdc.sweep.study.options import ClusterOptions, SearchOptions, SweepConfig
+from wdc.sweep.study.space import Space, checked, label, typed
 
 Bundles = Mapping[str, Mapping[str, Any]]
 Axis = Sequence[Any] | Bundles

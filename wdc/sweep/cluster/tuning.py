@@ -14,10 +14,10 @@ from ray import cloudpickle, tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from wdc.sweep.messages import Job, Update
+from wdc.sweep.record.updates import Job, Update
 
 if TYPE_CHECKING:  # the stand-ins import this module, and should not import PyTorch and Optuna
-    from wdc.sweep.schedule import Schedule
+    from wdc.sweep.search.schedule import Schedule
 
 # Tune keeps every trial in memory and scans them all in each step, so a long sweep is run as several experiments.
 _TRIALS_PER_GROUP = 200

@@ -1,7 +1,7 @@
 """The main study, which `wdc sweep` runs when it is given no file."""
 
-from wdc.sweep.declaration import Sweep
-from wdc.sweep.space import Choice, Range
+from wdc.sweep.study.declaration import Sweep
+from wdc.sweep.study.space import Choice, Range
 
 _DEEPWDC = {"model.kind": "deepwdc"}
 

@@ -15,9 +15,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from wdc.config import TrainConfig
 from wdc.errors import UserError
-from wdc.sweep.messages import Layout
-from wdc.sweep.options import ClusterOptions
-from wdc.sweep.reach import Site
+from wdc.sweep.cluster.site import Site
+from wdc.sweep.record.updates import Layout
+from wdc.sweep.study.options import ClusterOptions
 
 Resources = Mapping[str, float]
 

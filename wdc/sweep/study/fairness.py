@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from wdc.config import Config
 from wdc.errors import UserError
 from wdc.settings import nearest
-from wdc.sweep.results import Objective
+from wdc.sweep.record.results import Objective
 
 _SCALE = ("target.floor", "target.scale")
 _CRITIC = (*_SCALE, "critic.width")

@@ -8,8 +8,8 @@ from pyarrow import ArrowException, fs
 
 from wdc.errors import UserError
 from wdc.files import write_atomically
-from wdc.sweep.ledger import sweep_folder
-from wdc.sweep.results import SweepError, SweepRecord
+from wdc.sweep.record.ledger import sweep_folder
+from wdc.sweep.record.results import SweepError, SweepRecord
 
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from wdc.config import Config
 from wdc.errors import UserError
 from wdc.files import home
-from wdc.sweep.results import SweepError
-from wdc.sweep.storage import Storage
+from wdc.sweep.record.checkpoints import Storage
+from wdc.sweep.record.results import SweepError
 
 
 @dataclass(frozen=True)

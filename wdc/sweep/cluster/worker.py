@@ -15,9 +15,9 @@ from wdc.config import Config, DataConfig
 from wdc.data import Data, load_data
 from wdc.errors import UserError
 from wdc.records import EpochRecord
-from wdc.sweep.messages import Job, Update, checkpoint_name
-from wdc.sweep.reach import Site
-from wdc.sweep.results import SweepError
+from wdc.sweep.cluster.site import Site
+from wdc.sweep.record.results import SweepError
+from wdc.sweep.record.updates import Job, Update, checkpoint_name
 from wdc.training import Trial
 from wdc.training.machine import World
 

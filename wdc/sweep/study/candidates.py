@@ -9,8 +9,8 @@ from typing import Any
 from wdc.config import Config, DataConfig
 from wdc.data import Data, load_data
 from wdc.errors import UserError
-from wdc.sweep.plan import Cell, Plan, require_cells
-from wdc.sweep.space import Range, choose
+from wdc.sweep.study.plan import Cell, Plan, require_cells
+from wdc.sweep.study.space import Range, choose
 from wdc.training import resolve
 
 Choices = dict[str, Any]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wdc.config import Config
-from wdc.sweep.books import Books
-from wdc.sweep.candidates import Candidates, Choices
-from wdc.sweep.messages import Update
-from wdc.sweep.plan import Plan
-from wdc.sweep.results import SweepError, SweepTrial, best_trial
-from wdc.sweep.search import CellSearch
+from wdc.sweep.record.bookkeeper import Books
+from wdc.sweep.record.results import SweepError, SweepTrial, best_trial
+from wdc.sweep.record.updates import Update
+from wdc.sweep.search.cell import CellSearch
+from wdc.sweep.study.candidates import Candidates, Choices
+from wdc.sweep.study.plan import Plan
 
 _FAILURES_BEFORE_GIVING_UP = 3
 

@@ -19,7 +19,7 @@ from wdc.errors import UserError
 from wdc.files import home, write_atomically
 from wdc.records import EpochRecord, State, TrialRecord
 from wdc.settings import nearest
-from wdc.sweep.results import SweepRecord, SweepTrial
+from wdc.sweep.record.results import SweepRecord, SweepTrial
 
 FORMAT_VERSION = 1
 _LEDGER = "ledger.jsonl"

@@ -19,10 +19,10 @@ from typing import Any
 import ray
 from ray.util.placement_group import PlacementGroup
 
-from wdc.sweep.cluster import here
-from wdc.sweep.messages import Job, Layout, Update
-from wdc.sweep.reach import Site
-from wdc.sweep.results import SweepError
+from wdc.sweep.cluster.connection import here
+from wdc.sweep.cluster.site import Site
+from wdc.sweep.record.results import SweepError
+from wdc.sweep.record.updates import Job, Layout, Update
 
 _POLL_SECONDS = 5.0  # idle ranks wait in a collective, which must not time out
 _AGREE_SECONDS = 5.0
@@ -204,7 +204,7 @@ def _serve(rendezvous: Path | None, arguments: dict[str, Any]) -> None:
     import torch.distributed as dist  # only workers import PyTorch
     from ray.train import get_context
 
-    from wdc.sweep.worker import Worker
+    from wdc.sweep.cluster.worker import Worker
 
     if rendezvous:
         rank, size = get_context().get_world_rank(), get_context().get_world_size()

@@ -7,12 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wdc.records import State
-from wdc.sweep.ledger import Ledger, read_files, sweep_folder
-from wdc.sweep.messages import Update, checkpoint_name
-from wdc.sweep.plan import Plan
-from wdc.sweep.results import Progress, SweepTrial, best_by_cell
-from wdc.sweep.search import Journal
-from wdc.sweep.storage import Storage
+from wdc.sweep.record.checkpoints import Storage
+from wdc.sweep.record.ledger import Ledger, read_files, sweep_folder
+from wdc.sweep.record.results import Progress, SweepTrial, best_by_cell
+from wdc.sweep.record.updates import Update, checkpoint_name
+from wdc.sweep.search.cell import Journal
+from wdc.sweep.study.plan import Plan
 
 if TYPE_CHECKING:
     from wdc.tracking import Recorder

@@ -6,10 +6,10 @@ from typing import Any
 from wdc.config import Config
 from wdc.errors import UserError
 from wdc.settings import differences
-from wdc.sweep.candidates import Candidates
-from wdc.sweep.plan import Plan
-from wdc.sweep.results import SweepRecord
-from wdc.sweep.space import Space, label
+from wdc.sweep.record.results import SweepRecord
+from wdc.sweep.study.candidates import Candidates
+from wdc.sweep.study.plan import Plan
+from wdc.sweep.study.space import Space, label
 
 _DATA = "data (its fingerprint)"
 # Data is known by its content and not by its path, which changes from one Ray job to the next.

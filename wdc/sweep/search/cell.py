@@ -15,10 +15,10 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
-from wdc.sweep.candidates import Candidates, Choices, Identity, identity
-from wdc.sweep.options import SearchOptions
-from wdc.sweep.results import Objective, SweepTrial, non_dominated, ranked
-from wdc.sweep.space import Choice, Dimension, Space, choose
+from wdc.sweep.record.results import Objective, SweepTrial, non_dominated, ranked
+from wdc.sweep.study.candidates import Candidates, Choices, Identity, identity
+from wdc.sweep.study.options import SearchOptions
+from wdc.sweep.study.space import Choice, Dimension, Space, choose
 
 JOURNAL = "optuna.log"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}

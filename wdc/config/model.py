@@ -1,0 +1,53 @@
+"""The settings of the model and of its objective."""
+
+from typing import Literal
+
+from wdc.roles import (
+    TRAINED,
+    setting,
+)
+from wdc.settings import Settings
+
+Kind = Literal["deepwdc", "softmax", "resnet18", "densenet121", "pointnet", "dgcnn"]
+Encoder = Literal["gated", "pointwise"]
+Stem = Literal["plain", "polar", "cells", "voxels"]
+Family = Literal["axis", "orthogonal", "random", "wishart", "learned"]
+
+
+class ModelConfig(Settings):
+    kind: Kind = setting(TRAINED, "deepwdc", "DeepWDC, its softmax control or a baseline.")
+    encoder: Encoder = setting(TRAINED, "gated", "`pointwise` is the paper's encoder.")
+    feature_dim: int | None = setting(TRAINED, None, "Dimension d of the feature points.", ge=2, le=1024)
+    width: int | None = setting(TRAINED, None, "Channels of the encoder's trunk.", ge=4, le=1024)
+    depth: int | None = setting(TRAINED, None, "Blocks in the encoder's trunk.", ge=1, le=64)
+    stem: Stem | None = setting(TRAINED, None, "How the gated encoder lays out its input.")
+    stride: int | None = setting(TRAINED, None, "Stride of an image model's first layer.", ge=1, le=16)
+
+
+class TargetConfig(Settings):
+    family: Family | None = setting(TRAINED, None, "How the class covariances Σ are made.")
+    rank: int | None = setting(TRAINED, None, "Rank r of each Σ.", ge=1, le=1024)
+    scale: float = setting(TRAINED, 1.0, "Trace of each Σ.", ge=1e-3, le=1e3)
+    floor: float = setting(TRAINED, 0.05, "Trace of the blur that is added to each label measure.", ge=1e-4, le=1e3)
+
+
+class CriticConfig(Settings):
+    width: int = setting(TRAINED, 64, "The critic's capacity: its hidden units.", ge=1, le=16384)
+    weight: float = setting(TRAINED, 0.1, "λ, the weight of the invariance term.", ge=0, le=100)
+    points: int = setting(TRAINED, 32, "Feature points per input that the critic sees in training.", ge=2, le=4096)
+    lr: float = setting(TRAINED, 0.01, "The critic's learning rate.", gt=0)
+
+
+class LossConfig(Settings):
+    temperature: float = setting(TRAINED, 0.1, "Starting τ, relative to `target.scale`; it is learned.", gt=0, le=100)
+    attraction: float = setting(TRAINED, 0.5, "α, the weight of the distance to the true class.", ge=0, le=100)
+    smoothing: float = setting(TRAINED, 0.0, "Label smoothing of the cross-entropy.", ge=0, lt=1)
+
+
+def max_rank(family: Family, feature_dim: int, classes: int) -> int:
+    """The highest rank at which a family gives every class its own target; 0 if there is none."""
+    if family in ("wishart", "learned"):
+        return feature_dim
+    if family == "random":
+        return feature_dim - 1
+    return min(feature_dim // classes, feature_dim - 1)

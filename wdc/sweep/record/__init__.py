@@ -1,0 +1,1 @@
+"""The ledger, what is read from it, and what mirrors it."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wdc.files import home, write_atomically
+from wdc.tracking.moving import follow_move
 from wdc.tracking.redact import redact
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Store:
         return Path(database).resolve() if database else None
 
     def open(self) -> "MlflowClient":
-        """A client, with a new SQLite file if there is none."""
+        """A client, with a new SQLite file if there is none. The store follows WDC_HOME to a new place."""
         for name, value in QUIET.items():
             os.environ.setdefault(name, value)
         # MLflow would resend a request whose answer was lost, and so create a run twice. The recorder looks first.
@@ -77,6 +78,8 @@ class Store:
             with FileLock(f"{file}.lock"):
                 if not file.exists():
                     write_atomically(file, _empty_database(self.artifacts))
+        if file and file == (self.folder / "mlflow.db").resolve():
+            follow_move(file, self.artifacts)
         return MlflowClient(self.uri)
 
     def experiment_id(self, client: "MlflowClient", name: str) -> str:

@@ -11,14 +11,13 @@ from timing import CLOUDS, DEVICE, IMAGES, race
 from torch import Tensor
 from torchvision.transforms import v2
 
-from wdc.config import TrainConfig
 from wdc.perturb import PRESETS, Draws, Perturbation, perturbation_norms
-from wdc.training.machine import prepare_device
+from wdc.training.machine import keep_freed_memory
 from wdc.transport import bures_squared, make_targets
 
 Transform = Callable[[Tensor], Tensor]
 BILINEAR = v2.InterpolationMode.BILINEAR
-prepare_device(TrainConfig())  # both sides run with wdc's allocator settings
+keep_freed_memory()  # both sides run with wdc's allocator settings
 
 
 def bures_vs_pot() -> dict[str, Any]:

@@ -13,10 +13,9 @@ import torch.distributed as dist
 from timing import CLOUDS, DEVICE, IMAGES, race, random_trial, step_of
 from torch import Tensor
 
-from wdc.config import TrainConfig
 from wdc.models import Classifier
 from wdc.training import Trial
-from wdc.training.machine import prepare_device
+from wdc.training.machine import keep_freed_memory
 
 PAPER = {
     "model.encoder": "pointwise",
@@ -77,7 +76,7 @@ def _start_peer(
 ) -> None:
     torch.set_num_threads(threads)
     if allocator:
-        prepare_device(TrainConfig())
+        keep_freed_memory()
     peer = plain.PlainDeepWDC(model.to(DEVICE))
     if compiled:
         peer.encoder.compile()  # a compiled graph cannot be differentiated twice, as the generator needs

@@ -7,7 +7,17 @@ imports no numerical library, so mistakes are reported at once.
 from wdc.config.data import DataConfig, Modality
 from wdc.config.model import Family, Stem, max_rank
 from wdc.config.perturb import PerturbConfig
-from wdc.config.train import TrainConfig
+from wdc.config.train import Precision, TrainConfig
 from wdc.config.trial import Config
 
-__all__ = ["Config", "DataConfig", "Family", "Modality", "PerturbConfig", "Stem", "TrainConfig", "max_rank"]
+__all__ = [
+    "Config",
+    "DataConfig",
+    "Family",
+    "Modality",
+    "PerturbConfig",
+    "Precision",
+    "Stem",
+    "TrainConfig",
+    "max_rank",
+]

@@ -5,6 +5,8 @@ from typing import Literal
 from wdc.roles import BOOKKEEPING, FORM, MACHINE, MEASURED, SEED, TRAINED, Formerly, Marks, setting
 from wdc.settings import Settings
 
+Precision = Literal["float32", "bfloat16"]
+
 
 class TrainConfig(Settings):
     epochs: int = setting(TRAINED, 20, "Passes over the training data.", Marks(length=True), ge=1, le=100_000)
@@ -23,7 +25,7 @@ class TrainConfig(Settings):
     seed: int = setting(SEED, 0, "Seed of the weights, the targets and the training draws.", ge=0, lt=2**32)
     workers: int = setting(MACHINE, 1, "Data-parallel processes per trial of a sweep.", ge=1, le=1024)
     device: Literal["cpu", "cuda"] | None = setting(MACHINE, None, "By default a GPU, if there is one.")
-    precision: Literal["float32", "bfloat16"] | None = setting(
+    precision: Precision | None = setting(
         TRAINED, None, "Of the trunk in training. By default bfloat16, where the hardware has it.", Formerly("float32")
     )
     threads: int | None = setting(MACHINE, None, "CPU threads per process.", ge=1, le=1024)

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from wdc.config import TrainConfig
+from wdc.config import Precision, TrainConfig
 from wdc.errors import UserError
 
 T = TypeVar("T")
@@ -55,12 +55,13 @@ class World:
 
 
 def prepare_device(config: TrainConfig, device: torch.device | None = None) -> torch.device:
-    """Set this process up for numerical work, and return the device to do it on."""
-    _keep_freed_memory()
+    """Set the threads that were asked for, and return the device to work on."""
     if config.threads:
         torch.set_num_threads(config.threads)
-    if device:
-        return torch.device(device)
+    return torch.device(device) if device else choose_device(config)
+
+
+def choose_device(config: TrainConfig) -> torch.device:
     if config.device == "cpu" or (config.device is None and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
@@ -68,18 +69,21 @@ def prepare_device(config: TrainConfig, device: torch.device | None = None) -> t
     return torch.device("cuda", torch.cuda.current_device())
 
 
-def trains_in_bfloat16(config: TrainConfig, device: torch.device) -> bool:
-    """By default only where the hardware has it, since emulating it is far slower than float32."""
-    if config.precision:
-        return config.precision == "bfloat16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def best_precision(device_type: str) -> Precision:
+    """bfloat16 only where this machine's hardware has it, since emulating it is far slower than float32."""
+    if device_type == "cuda":
+        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return "bfloat16" if native else "float32"
 
 
 @cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the system, only to fault its pages in again a step later."""
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in again a step later.
+
+    This lasts as long as the process, so it is for training and for wdc's own commands, and not for a stored model.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)

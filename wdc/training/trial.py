@@ -25,7 +25,7 @@ from wdc.training.calibration import fit_temperature
 from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, spread
-from wdc.training.machine import World, prepare_device, trains_in_bfloat16
+from wdc.training.machine import World, best_precision, keep_freed_memory, prepare_device
 from wdc.training.optimizer import Optimizer
 from wdc.transport.bounds import decay_floor
 
@@ -44,7 +44,7 @@ class Objective(nn.Module):
     def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Config) -> None:
         super().__init__()
         self.model, self.smoothing = model, config.loss.smoothing
-        self.rounded = trains_in_bfloat16(config.train, labels.device)
+        self.rounded = (config.train.precision or best_precision(labels.device.type)) == "bfloat16"
         weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
         self.weights = weights / weights[labels].mean()
 
@@ -64,6 +64,7 @@ class Trial:
         self.config = config = resolve(config, data)
         self.data, self.world = data, World.current()
         self.device = prepare_device(config.train, device)
+        keep_freed_memory()
         self.progress = storage.Progress()
         train, perturb, classes = config.train, config.perturb, len(data.class_names)
         assert train.batch_size and perturb.train_views

@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 
 from wdc.config import PerturbConfig
 from wdc.errors import UserError
-from wdc.perturb import PRESETS, Draws, Perturbation, perturbation_norms
+from wdc.perturb import Draws, Perturbation, perturbation_norms
 from wdc.perturb.augment import augment, mirror
 from wdc.perturb.clouds import rotate
 from wdc.perturb.images import shuffle, warp
+from wdc.perturb.presets import PRESETS
 
 BILINEAR = oracle.InterpolationMode.BILINEAR
 EVERY_PRESET = [(modality, preset) for modality in PRESETS for preset in PRESETS[modality]]
@@ -93,7 +94,7 @@ def test_clouds_keep_half_their_points_then_jitter_then_scale():
 
 
 def test_a_parameter_overrides_its_preset_and_follows_severity():
-    parameters = perturbation("image", preset="affine", shear=10, severity=0.5).parameters
+    (parameters,) = perturbation("image", preset="affine", shear=10, severity=0.5).steps
     assert (parameters.shear, parameters.angle, parameters.scale_min) == (5, 90, 0.75)
 
 

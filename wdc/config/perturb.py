@@ -1,22 +1,28 @@
 """The settings that say how inputs are perturbed."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import AfterValidator, PlainSerializer, PlainValidator
 
+from wdc.config.presets import MOST_SEVERITY, check_spelling
 from wdc.plugin import Plugin
-from wdc.roles import TESTED, TRAINED, USE, Marks, setting
+from wdc.roles import TESTED, TRAINED, USE, Formerly, Marks, setting
 from wdc.settings import Settings
 
-Preset = Literal["none", "rotate", "shuffle", "affine", "crop24", "crop16", "jitter1", "jitter2", "jitter3"]
+Preset = Annotated[str, AfterValidator(check_spelling)]
 Function = Annotated[Plugin, PlainValidator(Plugin.of), PlainSerializer(repr)]
 _OF_THE_PRESET = Marks(belongs_to="perturb.preset")
 
 
 class PerturbConfig(Settings):
-    preset: Preset = setting(TESTED, "none", "The perturbation.")
-    severity: float = setting(TESTED, 1.0, "0 is the identity and 1 is the preset.", ge=0, le=10)
-    train_severity: float | None = setting(TRAINED, None, "Severity in training, if it differs.", ge=0, le=10)
+    preset: Preset = setting(TESTED, "none", "A preset or a corruption, or a chain such as `fog+pixelate`.")
+    severity: float = setting(TESTED, 1.0, "0 is the identity and 1 is the preset.", ge=0, le=MOST_SEVERITY)
+    train_severity: float | None = setting(
+        TRAINED, None, "Severity in training, if it differs.", ge=0, le=MOST_SEVERITY
+    )
+    train_milder: float = setting(
+        TRAINED, 0.0, "Share of training inputs that are drawn at a milder severity.", Formerly(0.0), ge=0, le=1
+    )
     views: int = setting(USE, 1, "Independent perturbed observations of each input.", ge=1, le=64)
     train_views: int | None = setting(TRAINED, None, "Views in training, if they differ.", ge=1, le=64)
     function: Function | None = setting(TESTED, None, "Your own perturbation, as `file.py:name`.", _OF_THE_PRESET)

@@ -7,6 +7,7 @@ from pydantic import model_validator
 from wdc.config.data import DataConfig
 from wdc.config.model import CriticConfig, LossConfig, ModelConfig, TargetConfig, max_rank
 from wdc.config.perturb import PerturbConfig
+from wdc.config.test import TestConfig
 from wdc.config.train import BoundsConfig, TrackingConfig, TrainConfig
 from wdc.settings import Settings
 
@@ -21,6 +22,7 @@ class Config(Settings):
     critic: CriticConfig = CriticConfig()
     loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
+    test: TestConfig = TestConfig()
     bounds: BoundsConfig = BoundsConfig()
     tracking: TrackingConfig = TrackingConfig()
 

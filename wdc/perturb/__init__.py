@@ -2,6 +2,6 @@
 
 from wdc.perturb.draws import Draws
 from wdc.perturb.norms import perturbation_norms
-from wdc.perturb.presets import PRESETS, Perturbation
+from wdc.perturb.perturbation import Perturbation
 
-__all__ = ["PRESETS", "Draws", "Perturbation", "perturbation_norms"]
+__all__ = ["Draws", "Perturbation", "perturbation_norms"]

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wdc.perturb.counts import FEWEST_POINTS, points_at
 from wdc.perturb.draws import Draws
+from wdc.perturb.severity import describe
 
 _DEVIATION_PER_EPSILON = 0.25  # fits the L2 norms of the supplement's Table 2
-_FEWEST_POINTS = 8
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,16 @@ class CloudParameters:
 
     LIMITS = {"keep": (0, 1), "angle": (0, 180), "scale_min": (0, 1e6), "scale_max": (1e-6, 1e6)}
 
+    @property
+    def definition(self) -> str:
+        return describe("cloud", vars(self))
+
     def apply(self, clouds: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """The kept points, and the same points rotated and jittered."""
         total = clouds.shape[1]
-        count = max(round(total * self.keep), _FEWEST_POINTS)
+        count = max(round(total * self.keep), FEWEST_POINTS)
         if count < total:
-            chosen = draws.permutations(total, 1, first=count)[:, 0]
-            chosen += total * torch.arange(len(clouds), device=clouds.device)[:, None]
-            clouds = clouds.flatten(0, 1).index_select(0, chosen.flatten()).view(-1, count, 3)
+            clouds = points_at(clouds, draws.permutations(total, 1, first=count)[:, 0])
         moved = clouds
         if self.angle:
             limit = math.radians(self.angle)

@@ -5,6 +5,7 @@ input's index is hashed to two windows into fixed tables of random numbers, and 
 two copies, keeps the exact distribution, and gives 2³⁶ different draws of any shape.
 """
 
+import copy
 import hashlib
 import math
 from functools import lru_cache
@@ -27,6 +28,12 @@ class Draws:
     def __init__(self, indices: Tensor, *seed: object) -> None:
         self._keys = _mix(indices + derive_seed(*seed))
         self._calls = 0
+
+    def of(self, rows: Tensor | None = None) -> "Draws":
+        """The streams of some rows of the batch, by default all, as a copy that goes on from here by itself."""
+        part = copy.copy(self)
+        part._keys = self._keys if rows is None else self._keys[rows]
+        return part
 
     def seeds(self) -> Tensor:
         """Non-negative 63-bit integers."""

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wdc.perturb.draws import Draws
+from wdc.perturb.severity import describe
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class ImageParameters:
     def warps(self) -> bool:
         return (self.angle, self.scale_min, self.scale_max, self.shear, self.crop) != (0, 1, 1, 0, 1)
 
+    @property
+    def definition(self) -> str:
+        return describe("image", vars(self) | {"cell": self.cell_side})
+
     def apply(self, images: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """The originals and their perturbed versions: rotated, scaled, sheared and cropped, then shuffled."""
         perturbed = images
@@ -49,10 +54,6 @@ class ImageParameters:
         if self.cell_side > 1:
             perturbed = shuffle(perturbed, self.cell_side, draws)
         return images, perturbed
-
-    def rescale(self, images: Tensor, draws: Draws) -> Tensor:
-        """Nothing: an image's scale is part of its warp."""
-        return images
 
 
 def warp(images: Tensor, angle: Tensor, scale: Tensor, shear: Tensor, fill: Tensor | None = None) -> Tensor:

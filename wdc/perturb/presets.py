@@ -1,22 +1,18 @@
-"""The presets, and the perturbation that a preset, a severity and the user's own settings add up to."""
+"""The presets, and the steps that a preset, a severity and the user's own settings add up to."""
 
-import math
-import random
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-
-import numpy as np
-import torch
-from torch import Tensor
+from dataclasses import fields
 
 from wdc.config import Modality, PerturbConfig
+from wdc.config.presets import NAMES, links
 from wdc.errors import UserError
 from wdc.perturb.clouds import CloudParameters
-from wdc.perturb.draws import Draws
+from wdc.perturb.corruptions import Corruption
 from wdc.perturb.images import ImageParameters
+from wdc.perturb.severity import at_severity
 from wdc.settings import nearest
 
 Parameters = ImageParameters | CloudParameters
+Step = Parameters | Corruption
 
 PRESETS: dict[Modality, dict[str, Parameters]] = {
     "image": {
@@ -35,45 +31,40 @@ PRESETS: dict[Modality, dict[str, Parameters]] = {
         "jitter3": CloudParameters(keep=0.5, jitter=1.0, scale_min=0, scale_max=1000),
     },
 }
+"""The paper's presets. Every other preset is a corruption."""
 PARAMETER_NAMES = sorted({field.name for kind in (ImageParameters, CloudParameters) for field in fields(kind)})
 
 
-@dataclass(frozen=True)
-class Perturbation:
-    """Built-in parameters at some severity, followed by the user's own function if there is one."""
+def steps_at(config: PerturbConfig, modality: Modality, severity: float) -> list[Step]:
+    """A step for each preset of the chain.
 
-    parameters: Parameters
-    severity: float
-    function: Callable[[Tensor, float], Tensor] | None = None
-
-    @classmethod
-    def of(cls, config: PerturbConfig, modality: Modality, severity: float | None = None) -> "Perturbation":
-        """The perturbation at `severity`, which is by default the one for evaluation."""
-        severity = config.severity if severity is None else severity
-        function = config.function.function if config.function and severity else None
-        return cls(parameters_at(config, modality, severity), severity, function)
-
-    def __call__(self, inputs: Tensor, draws: Draws) -> Tensor:
-        """What a model is given."""
-        return self.parameters.rescale(self.pair(inputs, draws)[1], draws)
-
-    def pair(self, inputs: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        """Originals and perturbed versions of one shape. For clouds: the kept points, and no final scaling."""
-        originals, perturbed = self.parameters.apply(inputs, draws)
-        if self.function:
-            perturbed = _call_seeded(self.function, perturbed, self.severity, draws)
-        return originals, perturbed
+    The user's parameters change the last of the paper's presets. If the chain has none, they make a first step.
+    """
+    names, paper = links(config.preset), PRESETS[modality]
+    for name in names:
+        if name not in NAMES[modality]:
+            raise UserError(
+                f"The preset {name} does not apply to {modality}s. Did you mean {nearest(name, NAMES[modality])}? "
+                f"The choices are none, {', '.join(NAMES[modality])}."
+            )
+    if not any(name in paper for name in names):
+        names.insert(0, "none")
+    changed = max(place for place, name in enumerate(names) if name in paper)
+    return [
+        _scaled(_overridden(paper[name], config, modality) if place == changed else paper[name], severity)
+        if name in paper
+        else Corruption(name, severity)
+        for place, name in enumerate(names)
+    ]
 
 
 def parameters_at(config: PerturbConfig, modality: Modality, severity: float) -> Parameters:
-    """Move each parameter linearly from its identity value, reaching its set or preset value at severity 1."""
-    presets = PRESETS[modality]
-    if config.preset not in presets:
-        raise UserError(
-            f"perturb.preset={config.preset} does not apply to {modality}s. "
-            f"Did you mean {nearest(config.preset, presets)}? The choices are {', '.join(presets)}."
-        )
-    full = dict(vars(presets[config.preset]))
+    """The parameters that a model's stem must suit: those of the last step that is not a corruption."""
+    return [step for step in steps_at(config, modality, severity) if not isinstance(step, Corruption)][-1]
+
+
+def _overridden(preset: Parameters, config: PerturbConfig, modality: Modality) -> Parameters:
+    full = dict(vars(preset))
     for name in PARAMETER_NAMES:
         if (value := getattr(config, name)) is not None:
             if name not in full:
@@ -81,31 +72,10 @@ def parameters_at(config: PerturbConfig, modality: Modality, severity: float) ->
             full[name] = value
     if full["scale_min"] > full["scale_max"]:
         raise UserError(f"perturb.scale_min={full['scale_min']} is above perturb.scale_max={full['scale_max']}.")
-    identity = presets["none"]
-    values = {}
-    for name, start in vars(identity).items():
-        low, high = identity.LIMITS.get(name, (0, math.inf))
-        values[name] = min(max(start + severity * (full[name] - start), low), high)
-    return type(identity)(**values)
+    return type(preset)(**full)
 
 
-def _call_seeded(function: Callable[[Tensor, float], Tensor], inputs: Tensor, severity: float, draws: Draws) -> Tensor:
-    """Call a function on each input with the global generators seeded by that input, so that its draws are fixed."""
-    outputs = []
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
-        for original, seed in zip(inputs, draws.seeds().tolist(), strict=True):
-            torch.default_generator.manual_seed(seed)
-            if inputs.is_cuda:
-                torch.cuda.manual_seed(seed)
-            random.seed(seed)
-            np.random.seed(seed % 2**32)
-            output = torch.as_tensor(function(original.clone(), severity)).to(original)
-            if output.shape != original.shape:
-                raise UserError(
-                    f"perturb.function must keep the shape {tuple(original.shape)}, but gave {tuple(output.shape)}."
-                )
-            outputs.append(output)
-    random.setstate(python_state)
-    np.random.set_state(numpy_state)
-    return torch.stack(outputs)
+def _scaled(full: Parameters, severity: float) -> Parameters:
+    identity = vars(type(full)())
+    limits = {name: full.LIMITS.get(name, ()) for name in identity}
+    return type(full)(**{k: at_severity(identity[k], v, severity, *limits[k]) for k, v in vars(full).items()})

@@ -8,7 +8,6 @@ from torch import Tensor
 from wdc.config import Config
 from wdc.models import Critic, WassersteinHead
 from wdc.perturb import Draws
-from wdc.perturb.clouds import CloudParameters
 from wdc.training.evaluation import Evaluator, blurred, critic_delta, join, mean, measure
 from wdc.training.feed import Feed, spread
 from wdc.transport import bounds, mehler
@@ -72,7 +71,7 @@ def sampled_transport(evaluator: Evaluator, val: Feed) -> dict[str, float]:
 
 def _keeps_identity(val: Feed, config: Config) -> bool:
     """Whether the i-th feature point of a perturbed input is sure to come from the i-th of the clean one."""
-    built_in_cloud = isinstance(val.perturbation.parameters, CloudParameters) and not val.perturbation.function
+    built_in_cloud = val.perturbation.keeps_points and val.modality == "cloud"
     return built_in_cloud and (config.model.encoder == "pointwise" or config.model.stem == "plain")
 
 

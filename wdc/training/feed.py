@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
+from wdc.config import Modality
 from wdc.data.types import Split
 from wdc.perturb import Draws, Perturbation
 
@@ -46,6 +47,10 @@ class Feed:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def modality(self) -> Modality:
+        return "image" if self._store.ndim == 5 else "cloud"
 
     def observe(self, positions: Tensor, *seed: object) -> Tensor:
         """Perturbed inputs [B, views, ...]. Validation and test pass no seed, so their draws never change."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from wdc.config import Config
 from wdc.data.types import Data
-from wdc.perturb import PRESETS, Perturbation
+from wdc.perturb import Perturbation
 from wdc.perturb.sheet import contact_sheet
+from wdc.perturb.suites import conditions
 from wdc.training.evaluation import measure_norms
 from wdc.training.feed import Feed, spread
 from wdc.training.machine import prepare_device
@@ -26,14 +27,16 @@ def preview(config: Config, data: Data) -> Preview:
     """Validation samples across severities or, if the settings perturb nothing, under every preset."""
     device, modality, perturb = prepare_device(config.train), data.spec.modality, config.perturb
     chosen = Perturbation.of(perturb, modality)
-    if chosen.function is None and chosen.parameters == PRESETS[modality]["none"]:
-        rows = {name: Perturbation(parameters, 1) for name, parameters in PRESETS[modality].items() if name != "none"}
+    if chosen == Perturbation():
+        rows = {
+            each.name: each.perturbation for each in conditions(config.updated({"test.suite": "presets"}), data.spec)
+        }
     else:
         severities = [share * perturb.severity for share in _SHARES_OF_SEVERITY]
         rows = {f"severity {severity:g}": Perturbation.of(perturb, modality, severity) for severity in severities}
     feeds = {caption: Feed(data.val, perturbation, 1, device) for caption, perturbation in rows.items()}
     shown = spread(len(data.val), 8).to(device)
-    clean = Feed(data.val, Perturbation(PRESETS[modality]["none"], 0), 1, device)
+    clean = Feed(data.val, Perturbation(), 1, device)
     return Preview(
         contact_sheet({caption: feed.observe(shown)[:, 0] for caption, feed in ({"clean": clean} | feeds).items()}),
         {caption: measure_norms(feed) for caption, feed in feeds.items()},

@@ -70,7 +70,7 @@ class Trial:
         assert train.batch_size and perturb.train_views
 
         augmentations = [step for step, wanted in ((augment, train.augment), (mirror, train.mirror)) if wanted]
-        perturbation = Perturbation.of(perturb, data.spec.modality, perturb.train_severity)
+        perturbation = Perturbation.for_training(perturb, data.spec.modality)
         self.train = Feed(data.train, perturbation, perturb.train_views, self.device, augmentations)
         self.val = self._held_out(data.val)
         self.batch_size = min(train.batch_size, len(self.train))

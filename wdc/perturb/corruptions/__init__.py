@@ -1,0 +1,48 @@
+"""The corruptions of CIFAR-10-C and ModelNet-C, and four more for clouds, each at any severity."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from wdc.errors import UserError
+from wdc.perturb.corruptions import clouds
+from wdc.perturb.corruptions.kind import Kind
+from wdc.perturb.draws import Draws
+
+KINDS: dict[str, Kind] = clouds.KINDS
+
+
+@dataclass(frozen=True)
+class Corruption:
+    """One kind at one severity."""
+
+    name: str
+    severity: float
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.name]
+
+    @property
+    def definition(self) -> str:
+        return f"{self.name}({self.severity:.10g})"
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        """Refuse inputs of a shape that it makes no sense for."""
+        if not suits(self.name, shape):
+            raise UserError(
+                f"The preset {self.name} needs red, green and blue images, but these have {shape[0]} channel(s). "
+                "Did you mean contrast?"
+            )
+
+    def apply(self, inputs: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The originals and their corrupted versions. Images are clipped, and rounded to 8 bits."""
+        self.check(inputs.shape[1:])
+        values = {name: levels.at(self.severity) for name, levels in self.kind.parameters.items()}
+        corrupted = self.kind.function(inputs, draws, **values)
+        return inputs, corrupted.clamp_(0, 1).mul_(255).round_().div_(255) if inputs.ndim == 4 else corrupted
+
+
+def suits(preset: str, shape: tuple[int, ...]) -> bool:
+    """Whether a preset of the right modality makes sense for inputs of this shape."""
+    return preset not in KINDS or not KINDS[preset].needs_colour or shape[0] == 3

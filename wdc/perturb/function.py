@@ -1,0 +1,47 @@
+"""The user's own perturbation, which is called on one input at a time."""
+
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wdc.errors import UserError
+from wdc.perturb.draws import Draws
+from wdc.plugin import Plugin
+
+
+@dataclass(frozen=True)
+class Function:
+    plugin: Plugin
+    severity: float
+
+    @property
+    def definition(self) -> str:
+        return f"function({self.plugin.name}, {self.severity:.10g})"
+
+    def apply(self, inputs: Tensor, draws: Draws) -> list[Tensor]:
+        """Each input's result. The global generators are seeded by that input, so that its draws are fixed."""
+        outputs = []
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
+            for original, seed in zip(inputs, draws.seeds().tolist(), strict=True):
+                torch.default_generator.manual_seed(seed)
+                if inputs.is_cuda:
+                    torch.cuda.manual_seed(seed)
+                random.seed(seed)
+                np.random.seed(seed % 2**32)
+                outputs.append(torch.as_tensor(self.plugin.function(original.clone(), self.severity)).to(original))
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        for output in outputs:
+            _check_shape(tuple(output.shape), tuple(inputs.shape[1:]))
+        return outputs
+
+
+def _check_shape(found: tuple[int, ...], given: tuple[int, ...]) -> None:
+    if len(given) == 3 and found != given:
+        raise UserError(f"perturb.function must keep the shape {given}, but gave {found}.")
+    if len(given) == 2 and (found[1:] != (3,) or not found[0]):
+        raise UserError(f"perturb.function must give a cloud [points, 3] of at least one point, but gave {found}.")

@@ -11,7 +11,8 @@ from timing import CLOUDS, DEVICE, IMAGES, race
 from torch import Tensor
 from torchvision.transforms import v2
 
-from wdc.perturb import PRESETS, Draws, Perturbation, perturbation_norms
+from wdc.config import PerturbConfig
+from wdc.perturb import Draws, Perturbation, perturbation_norms
 from wdc.training.machine import keep_freed_memory
 from wdc.transport import bures_squared, make_targets
 
@@ -47,13 +48,13 @@ def perturb_vs_best() -> dict[str, Any]:
     smooth = torch.nn.functional.interpolate(torch.rand(256, 3, 4, 4, device=DEVICE), IMAGES[1:], mode="bilinear")
     indices, ratios = torch.arange(256, device=DEVICE), {}
     for preset, peers in _image_peers().items():
-        ours = partial(_perturb, Perturbation(PRESETS["image"][preset], 1), indices)
+        ours = partial(_perturb, Perturbation.of(PerturbConfig(preset=preset), "image"), indices)
         sizes = [perturbation_norms([(smooth, each(smooth))])["norm/l1"] for each in (ours, *peers.values())]
         assert max(sizes) < 1.1 * min(sizes), (preset, sizes)
         seconds = race(15, wdc=partial(ours, smooth), **{name: partial(peer, smooth) for name, peer in peers.items()})
         ratios[preset] = min(seconds[name] for name in peers) / seconds["wdc"]
     # Neither library perturbs clouds, so their peer is batched PyTorch.
-    clouds, jitter = torch.randn(256, *CLOUDS, device=DEVICE), Perturbation(PRESETS["cloud"]["jitter1"], 1)
+    clouds, jitter = torch.randn(256, *CLOUDS, device=DEVICE), Perturbation.of(PerturbConfig(preset="jitter1"), "cloud")
     seconds = race(15, wdc=partial(_perturb, jitter, indices, clouds), torch=partial(plain.perturb, clouds))
     ratios["jitter1"] = seconds["torch"] / seconds["wdc"]
     return {"ratio": min(ratios.values()), "ratios": ratios}

@@ -19,7 +19,7 @@ class Function:
 
     @property
     def definition(self) -> str:
-        return f"function({self.plugin.name}, {self.severity:.10g})"
+        return f"function({self.plugin.digest}, {self.severity:.10g})"
 
     def apply(self, inputs: Tensor, draws: Draws) -> list[Tensor]:
         """Each input's result. The global generators are seeded by that input, so that its draws are fixed."""

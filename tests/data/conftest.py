@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from wdc.config import DataConfig
-from wdc.data import load_data
+from wdc.data import TrainedOn, load_data, load_unseen
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +18,14 @@ def rng():
 
 @pytest.fixture
 def load():
-    return lambda source, like=None, **settings: load_data(DataConfig(source=str(source), **settings), like)
+    def load(source, like=None, **settings):
+        """`like` is the form and the class names of a model that was trained on other data."""
+        config = DataConfig(source=str(source), **settings)
+        if like is None:
+            return load_data(config)
+        return load_unseen(config, TrainedOn(DataConfig(source="other"), *like, "other", np.zeros(0, np.uint64)))
+
+    return load
 
 
 @pytest.fixture

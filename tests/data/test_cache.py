@@ -83,6 +83,7 @@ def test_cached_data_opens_without_any_reader(load, write_images):
 
 def test_memory_does_not_grow_with_the_data(load, tmp_path):
     images = np.zeros((3000, 64, 64, 3), dtype=np.uint8)
+    images[:, 0, 0, 0] = np.arange(3000) % 255
     np.savez_compressed(tmp_path / "data.npz", x=images, y=np.arange(len(images)) % 2)
     tracemalloc.start()
     try:

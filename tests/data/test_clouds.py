@@ -14,7 +14,7 @@ TABLE = pd.DataFrame(POINTS, columns=list("xyz"))
 
 
 def read(path, spec=SPEC):
-    return read_inputs([path], spec)[1][0]
+    return next(read_inputs([path], spec))[1][0]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -80,7 +80,7 @@ def test_binary_clouds_give_their_points(tmp_path):
     np.save(tmp_path / "wide.npy", np.hstack([POINTS, POINTS[::-1]]))
     np.save(tmp_path / "channels_first.npy", np.hstack([POINTS, POINTS[::-1]]).T)
     np.save(tmp_path / "records.npy", TABLE.to_records())
-    files, clouds = read_inputs([tmp_path], SPEC)
+    ((files, clouds),) = read_inputs([tmp_path], SPEC)
     assert len(files) == 4
     assert np.allclose(clouds, prepare(POINTS, SPEC), atol=1e-6)
 

@@ -42,14 +42,13 @@ def test_every_form_of_an_image_gives_its_pixels(pixels, form):
 
 @pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB"])
 def test_grey_modes_stay_grey(load, tmp_path, pixels, mode):
-    picture = Image.fromarray(pixels[..., 0] > 127).convert("L")
-    for name in "ab":
-        (tmp_path / "data" / name).mkdir(parents=True)
-        for index in range(3):
-            picture.convert(mode).save(tmp_path / "data" / name / f"{index}.png")
+    pictures = [Image.fromarray(pixels[..., 0] > 30 * index).convert("L") for index in range(6)]
+    for index, picture in enumerate(pictures):
+        (folder := tmp_path / "data" / "ab"[index // 3]).mkdir(parents=True, exist_ok=True)
+        picture.convert(mode).save(folder / f"{index}.png")
     data = load(tmp_path / "data")
     assert data.spec.shape == (3 if mode == "RGB" else 1, 10, 14)
-    assert (data.train.store == np.asarray(picture)).all()
+    assert (data.train.store == np.array(pictures)[:, None, None]).all()
 
 
 @pytest.mark.parametrize("extension", ["png", "tif", "webp", "jpg"])
@@ -83,7 +82,7 @@ def test_prediction_prepares_files_exactly_as_the_cache_does(load, write_images,
         if deep:
             Image.fromarray(np.full((9, 9), 1000, dtype=np.uint16)).save(root / "b" / "deep.png")
         data = load(root)
-        files, inputs = read_inputs([root], data.spec)
+        ((files, inputs),) = read_inputs([root], data.spec)
         assert inputs.dtype == data.train.store.dtype == (np.float32 if deep else np.uint8)
         assert np.array_equal(inputs, data.train.store[:, 0])
         with Image.open(files[-1]) as image:
@@ -95,7 +94,7 @@ def test_prediction_names_every_bad_path(write_images):
     root = write_images({"a": 1, "empty": 0})
     (root / "a" / "bad.png").write_text("?")
     with pytest.raises(UserError, match=r"(?s)empty: .*no image.*bad.png.*gone.png: No such file"):
-        read_inputs([root / "empty", root / "a", root / "gone.png"], SPEC)
+        list(read_inputs([root / "empty", root / "a", root / "gone.png"], SPEC))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from wdc.roles import FORM, LOCATION, READING, SPLIT, TRAINED, Marks, setting
 from wdc.settings import Settings
 
 Modality = Literal["image", "cloud"]
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 
 class DataConfig(Settings):
@@ -19,6 +20,7 @@ class DataConfig(Settings):
         "For `cifar10-c`: train on its corruptions, or on clean CIFAR-10.",
         Marks(belongs_to="data.source"),
     )
+    up: Axis = setting(READING, "z", "The axis that points up in the files of clouds and meshes.")
     image_size: int | None = setting(FORM, None, "Side that images are resized to.", ge=8, le=512)
     points: int | None = setting(FORM, None, "Points per cloud.", ge=16, le=65536)
     val_fraction: float = setting(SPLIT, 0.1, "Share of training data held out for validation.", gt=0, le=0.5)

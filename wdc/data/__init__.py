@@ -8,13 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 from wdc.data.loading import load_data
 from wdc.data.locating import locate
-from wdc.data.types import Data, InputSpec, Split
+from wdc.data.types import Data, InputSpec, Split, TrainedOn
+from wdc.data.unseen import load_unseen
 
 if TYPE_CHECKING:
     from wdc.data.inputs import prepare, read_inputs
     from wdc.data.torch_datasets import from_torch
 
-__all__ = ["Data", "InputSpec", "Split", "from_torch", "load_data", "locate", "prepare", "read_inputs"]
+__all__ = [
+    "Data",
+    "InputSpec",
+    "Split",
+    "TrainedOn",
+    "from_torch",
+    "load_data",
+    "load_unseen",
+    "locate",
+    "prepare",
+    "read_inputs",
+]
 
 _HOMES = {"from_torch": "torch_datasets", "prepare": "inputs", "read_inputs": "inputs"}
 

@@ -18,7 +18,7 @@ from wdc.data.types import InputSpec
 from wdc.errors import UserError
 from wdc.files import home
 
-VERSION = 1
+VERSION = 2
 """Raise this whenever the layout or the decoding changes."""
 
 
@@ -41,6 +41,7 @@ class Entry:
     store: np.ndarray
     labels: np.ndarray
     parts: np.ndarray
+    digests: np.ndarray
     variants: tuple[str, ...]
     digest: str
     notes: tuple[str, ...]
@@ -55,7 +56,7 @@ def cached(origin: Origin, config: DataConfig, spec: InputSpec | None = None) ->
     """The entry of a source, in the form `spec` if one is given. The first process to ask fills it."""
     versions = cache_folder() / origin.key
     form = "x".join(map(str, spec.shape)) if spec else f"size-{config.image_size}-points-{config.points}"
-    folder = versions / origin.stamp / form.replace("None", "auto")
+    folder = versions / origin.stamp / f"{form}-{(spec or config).up}".replace("None", "auto")
     if entry := _find(folder, spec):
         return entry
     from filelock import FileLock
@@ -106,11 +107,12 @@ def _open(folder: Path) -> Entry:
     about = json.loads((folder / "about.json").read_bytes())
     store = np.load(folder / "store.npy", mmap_mode="r")
     return Entry(
-        spec=InputSpec(about["modality"], store.shape[2:]),
+        spec=InputSpec(about["modality"], store.shape[2:], up=about["up"]),
         class_names=tuple(about["class_names"]),
         store=store,
         labels=np.load(folder / "labels.npy"),
         parts=np.load(folder / "parts.npy"),
+        digests=np.load(folder / "digests.npy"),
         variants=tuple(about["variants"]),
         digest=about["digest"],
         notes=tuple(about["notes"]),

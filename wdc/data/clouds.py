@@ -10,6 +10,15 @@ from typing import cast
 import numpy as np
 
 AUTOMATIC_POINTS = 1024
+# For each up axis, the rotation that takes it to z: the order of the old axes, and their signs.
+_TURNS = {
+    "z": ([0, 1, 2], [1, 1, 1]),
+    "y": ([0, 2, 1], [1, -1, 1]),
+    "x": ([2, 1, 0], [-1, 1, 1]),
+    "-z": ([0, 1, 2], [1, -1, -1]),
+    "-y": ([0, 2, 1], [1, 1, -1]),
+    "-x": ([2, 1, 0], [1, 1, -1]),
+}
 
 
 def looks_like_cloud(array: np.ndarray) -> bool:
@@ -20,13 +29,15 @@ def looks_like_cloud(array: np.ndarray) -> bool:
     return min(rows, columns) < 8 or (columns <= 16 and rows > 8 * columns)
 
 
-def prepare_cloud(array: np.ndarray, count: int) -> np.ndarray:
+def prepare_cloud(array: np.ndarray, count: int, up: str = "z") -> np.ndarray:
     """`count` of the points in random order, centred and scaled. Points repeat only if there are too few."""
     if array.ndim == 2 and array.shape[0] <= 16 < array.shape[1]:
         array = array.T
     if array.ndim != 2 or array.shape[1] < 3 or not len(array):
         raise ValueError(f"a cloud is [points, 3], perhaps with further columns, but this is {array.shape}")
     points = _finite(array[:, :3].astype(np.float64))  # surveyed coordinates lose their detail in float32
+    order, signs = _TURNS[up]
+    points = np.ascontiguousarray(points[:, order] * signs)
     points = points[np.resize(np.random.default_rng(0).permutation(len(points)), count)]
     if (points == points[0]).all():
         raise ValueError("all its points are the same")

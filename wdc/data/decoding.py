@@ -16,7 +16,7 @@ from wdc.config import DataConfig
 from wdc.data.items import as_float, convert_all
 from wdc.data.source import Source, listing
 from wdc.data.survey import survey
-from wdc.data.types import InputSpec
+from wdc.data.types import InputSpec, content_digest
 from wdc.errors import UserError
 from wdc.files import write_atomically
 
@@ -34,12 +34,14 @@ def decode(source: Source, config: DataConfig, spec: InputSpec | None, folder: P
 
     problems = [*source.problems, *found.problems()]
     digest = hashlib.sha256(repr((shape, dtype.name)).encode())
+    digests = []
     # Plain writes: with a writable map, a full disk would kill the process in place of raising an error.
     with (folder / "store.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
         for array in convert_all(progress(source.examples(), "Decoding", rows * variants), spec, problems):
             content = (array if dtype == np.uint8 else as_float(array)).tobytes()
             digest.update(content)
+            digests.append(content_digest(array))
             file.write(content)
         file.flush()
         os.fsync(file.fileno())
@@ -50,7 +52,9 @@ def decode(source: Source, config: DataConfig, spec: InputSpec | None, folder: P
 
     np.save(folder / "labels.npy", source.labels)
     np.save(folder / "parts.npy", source.parts)
+    np.save(folder / "digests.npy", np.array(digests, dtype=np.uint64).reshape(rows, variants).sum(axis=1))
     about = {
+        "up": spec.up,
         "modality": spec.modality,
         "class_names": source.class_names,
         "variants": source.variants,

@@ -1,7 +1,8 @@
 """New inputs for a trained model, prepared by the code that prepared its training data."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,15 @@ from wdc.errors import UserError
 logger = logging.getLogger(__name__)
 
 _SUFFIXES = {"image": IMAGE_SUFFIXES | {".npy"}, "cloud": EXAMPLE_SUFFIXES - IMAGE_SUFFIXES}
+_BATCH_VALUES = 2**22
+_BATCH_FILES = 1024
 
 
-def read_inputs(paths: Sequence[Path], spec: InputSpec) -> tuple[list[Path], np.ndarray]:
+def read_inputs(paths: Sequence[Path], spec: InputSpec) -> Iterator[tuple[list[Path], np.ndarray]]:
     """The files given or found below the folders given, and their inputs as [files, *spec.shape].
 
-    The array is uint8 if all are 8-bit images, and otherwise float32, as a store is.
+    They come in batches of bounded size: uint8 if all in the batch are 8-bit images, and otherwise float32.
+    No batch follows a file that cannot be read; the rest are only checked, so that one error names them all.
     """
     files, skipped, problems = [], [], []
     for path in map(Path, paths):
@@ -33,15 +37,19 @@ def read_inputs(paths: Sequence[Path], spec: InputSpec) -> tuple[list[Path], np.
             problems.append(f"{path}: the folder holds no {spec.modality} files")
         files += usable
         skipped += sorted(set(found) - set(usable))
-    arrays = list(convert_all(((str(file), file) for file in files), spec, problems))
-    if problems:
-        raise UserError(listing(f"Cannot read these inputs ({len(problems):,}):", problems))
-    if not arrays:
-        raise UserError("No files were given.")
     if skipped:
         logger.warning(listing(f"Left out what is no {spec.modality} file:", list(map(str, skipped)), most=5))
-    deep = any(array.dtype != np.uint8 for array in arrays)
-    return files, np.stack([as_float(array) for array in arrays] if deep else arrays)
+    size = min(_BATCH_FILES, max(1, _BATCH_VALUES // math.prod(spec.shape)))
+    for start in range(0, len(files), size):
+        batch = files[start : start + size]
+        arrays = list(convert_all(((str(file), file) for file in batch), spec, problems))
+        if not problems:
+            deep = any(array.dtype != np.uint8 for array in arrays)
+            yield batch, np.stack([as_float(array) for array in arrays] if deep else arrays)
+    if problems:
+        raise UserError(listing(f"Cannot read these inputs ({len(problems):,}):", problems))
+    if not files:
+        raise UserError("No files were given.")
 
 
 def prepare(item: Any, spec: InputSpec) -> np.ndarray:

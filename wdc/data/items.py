@@ -59,7 +59,7 @@ def convert(item: Any, spec: InputSpec) -> np.ndarray:
     if is_cloud_file(item):
         if spec.modality == "image":
             raise ValueError("it is not an image")
-        return clouds.prepare_cloud(_read_cloud_file(item, spec.shape[0]), spec.shape[0])
+        return clouds.prepare_cloud(_read_cloud_file(item, spec.shape[0]), spec.shape[0], spec.up)
     with opened(item) as content:
         if spec.modality == "image":
             if isinstance(content, np.ndarray) and clouds.looks_like_cloud(content):
@@ -67,7 +67,7 @@ def convert(item: Any, spec: InputSpec) -> np.ndarray:
             return images.prepare_image(content, spec.shape)
         if not isinstance(content, np.ndarray) or (content.ndim == 2 and min(content.shape) > 16):
             raise ValueError("it is an image, not a point cloud")
-        return clouds.prepare_cloud(content, spec.shape[0])
+        return clouds.prepare_cloud(content, spec.shape[0], spec.up)
 
 
 def convert_all(examples: Iterable[Example], spec: InputSpec, problems: list[str]) -> Iterator[np.ndarray]:

@@ -1,8 +1,6 @@
 """Open a data set: find it, fill the cache if need be, and split it."""
 
-import hashlib
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,64 +9,52 @@ import numpy as np
 from wdc.config import DataConfig
 from wdc.data.archives import find_copy
 from wdc.data.cache import Entry, cached
-from wdc.data.locating import NAMES, locate
+from wdc.data.locating import locate
 from wdc.data.origins import origin_of
-from wdc.data.source import TEST, TRAIN, class_name
+from wdc.data.source import TEST, TRAIN, VAL, class_name
 from wdc.data.splits import split_rows
-from wdc.data.types import Data, InputSpec, Split
+from wdc.data.types import Data, InputSpec, Split, short_digest
 from wdc.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-Like = tuple[InputSpec, Sequence[str]]
 
-
-def load_data(config: DataConfig, like: Like | None = None) -> Data:
-    """The data that `config` names, split and memory-mapped.
-
-    `like` is a trained model's input form and class names. The inputs then take that form and the labels follow
-    those names, and a path that has no splits is all test data. Named data sets keep their usual splits.
-    """
+def load_data(config: DataConfig) -> Data:
+    """The data that `config` names, split and memory-mapped."""
     config = locate(config)
-    if config.protocol == "clean":
-        return _clean_protocol(config, like)
-    entry = _entry(config, like)
-    parts = entry.parts
-    if like and config.source not in NAMES and (parts == TRAIN).all():
-        parts = np.full_like(parts, TEST)
-    train, val, test = (_split(entry, rows) for rows in split_rows(entry.labels, parts, config))
-    fingerprint = _digest(
-        repr((entry.digest, entry.class_names, len(train), len(val))).encode(),
-        *(array.tobytes() for split in (train, val, test) for array in (split.rows, split.labels)),
-    )
-    data = Data(entry.spec, entry.class_names, train, val, test, fingerprint)
-    if like is None:
-        _check_trainable(data, config.source)
-    if not len(test):
-        raise UserError(f"{config.source} has too few examples to hold any out for testing.")
+    entry = open_entry(config)
+    data = split_entry(entry, config)
+    for note in notes_on(entry, data):
+        logger.warning(note)
+    if obstacle := obstacle_to_training(data):
+        raise UserError(f"{config.source} {obstacle}")
     return data
 
 
-def _clean_protocol(config: DataConfig, like: Like | None) -> Data:
-    """CIFAR-10, with each corruption of CIFAR-10-C as a further test set."""
-    given = Path(config.archive) if config.archive else None
-    archive = given and (find_copy("cifar10", given) or find_copy("cifar10", given.parent))
-    data = load_data(config.updated({"source": "cifar10", "archive": archive, "protocol": "mixed"}), like)
-    corrupted = _entry(config, (data.spec, data.class_names))
-    whole = _split(corrupted, np.arange(len(corrupted.labels)))
-    tests = {name: replace(whole, store=whole.store[:, at : at + 1]) for at, name in enumerate(corrupted.variants)}
-    fingerprint = _digest(data.fingerprint.encode(), corrupted.digest.encode(), corrupted.labels.tobytes())
-    return replace(data, extra_tests=tests, fingerprint=fingerprint)
+def open_entry(config: DataConfig, spec: InputSpec | None = None) -> Entry:
+    """The decoded source of located settings. Under the clean protocol, that is CIFAR-10."""
+    if config.protocol == "clean":
+        given = Path(config.archive) if config.archive else None
+        archive = given and (find_copy("cifar10", given) or find_copy("cifar10", given.parent))
+        config = config.updated({"source": "cifar10", "archive": archive, "protocol": "mixed"})
+    return cached(origin_of(config), config, spec)
 
 
-def _entry(config: DataConfig, like: Like | None) -> Entry:
-    entry = cached(origin_of(config), config, like[0] if like else None)
-    for note in entry.notes:
-        logger.warning(note)
-    return _relabel(entry, tuple(like[1]), config.source) if like else entry
+def split_entry(entry: Entry, config: DataConfig, copies_apart: bool = False) -> Data:
+    """An entry in its splits. `copies_apart` draws them as format 1 did, with no regard for copies."""
+    rows = split_rows(entry.labels, entry.parts, config, None if copies_apart else entry.digests)
+    train, val, test = (_split(entry, part) for part in rows)
+    fingerprint = short_digest(
+        repr((entry.digest, entry.class_names, len(train), len(val))).encode(),
+        *(array.tobytes() for split in (train, val, test) for array in (split.rows, split.labels)),
+    )
+    reading = f"{Path(config.source).name}: {entry.spec.modality}s of {'×'.join(map(str, entry.spec.shape))}"
+    data = Data(entry.spec, entry.class_names, train, val, test, fingerprint, reading=reading)
+    return _with_corruptions(data, config) if config.protocol == "clean" else data
 
 
-def _relabel(entry: Entry, names: tuple[str, ...], source: str) -> Entry:
+def relabelled(entry: Entry, names: tuple[str, ...], source: str) -> Entry:
+    """The entry with labels that index a model's class names."""
     known = {class_name(name): label for label, name in enumerate(names)}
     labels = np.array([known.get(name, -1) for name in entry.class_names], dtype=np.int64)[entry.labels]
     if unknown := [entry.class_names[label] for label in np.unique(entry.labels[labels < 0])]:
@@ -78,22 +64,44 @@ def _relabel(entry: Entry, names: tuple[str, ...], source: str) -> Entry:
     return replace(entry, class_names=names, labels=labels)
 
 
-def _split(entry: Entry, rows: np.ndarray) -> Split:
-    return Split(entry.store, rows, entry.labels[rows])
+def notes_on(entry: Entry, data: Data) -> list[str]:
+    """What was left out, and what else a user should know before trusting a score."""
+    notes = list(entry.notes)
+    given = entry.digests[entry.parts == TRAIN]
+    if (copies := len(given) - len(np.unique(given))) and not np.isin((VAL, TEST), entry.parts).all():
+        notes.append(f"Exact copies of other examples: {copies:,}. The splits that wdc drew score none of them.")
+    for name, split, earlier, kinds in (
+        ("validation", data.val, data.train.digests, "training"),
+        ("test", data.test, data.seen, "training or validation"),
+    ):
+        if copies := int(np.isin(split.digests, earlier).sum()):
+            notes.append(f"{copies:,} of the {len(split):,} {name} inputs are exact copies of {kinds} inputs.")
+    if len(data.train) and len(untrained := np.setdiff1d(range(len(data.class_names)), data.train.labels)):
+        names = ", ".join(data.class_names[label] for label in untrained)
+        notes.append(f"These classes have no training examples, so they cannot be learned: {names}")
+    return notes
 
 
-def _digest(*pieces: bytes) -> str:
-    return hashlib.sha256(b"".join(pieces)).hexdigest()[:16]
-
-
-def _check_trainable(data: Data, source: str) -> None:
-    counts = np.bincount(data.train.labels, minlength=len(data.class_names))
-    trained = [name for name, count in zip(data.class_names, counts, strict=True) if count]
-    if not trained:
-        raise UserError(f"{source} has no training split.")
+def obstacle_to_training(data: Data) -> str | None:
+    """Why the data cannot be trained on, as the end of a sentence about its source."""
+    trained = np.unique(data.train.labels)
+    if not len(trained):
+        return "has no training split."
     if len(trained) == 1:
-        raise UserError(f"Training needs at least two classes, but {source} has only {trained[0]}.")
-    if not len(data.val):
-        raise UserError(f"{source} has too few examples to hold any out: give at least three of a class.")
-    if untrained := [name for name in data.class_names if name not in trained]:
-        logger.warning("These classes have no training examples, so they cannot be learned: %s", ", ".join(untrained))
+        return f"has only the class {data.class_names[trained[0]]}, but training needs at least two classes."
+    if not len(data.val) or not len(data.test):
+        return "has too few examples to hold any out: give at least three different ones of a class."
+    return None
+
+
+def _with_corruptions(data: Data, config: DataConfig) -> Data:
+    """CIFAR-10, with each corruption of CIFAR-10-C as a further test set."""
+    corrupted = relabelled(cached(origin_of(config), config, data.spec), data.class_names, config.source)
+    whole = replace(_split(corrupted, np.arange(len(corrupted.labels))), store_digests=None)
+    tests = {name: replace(whole, store=whole.store[:, at : at + 1]) for at, name in enumerate(corrupted.variants)}
+    fingerprint = short_digest(data.fingerprint.encode(), corrupted.digest.encode(), corrupted.labels.tobytes())
+    return replace(data, extra_tests=tests, fingerprint=fingerprint)
+
+
+def _split(entry: Entry, rows: np.ndarray) -> Split:
+    return Split(entry.store, rows, entry.labels[rows], entry.class_names, entry.digests)

@@ -1,10 +1,12 @@
 """From `data.source` to a place on disk, without reading anything there."""
 
+import re
 from pathlib import Path
 
 from wdc.config import DataConfig
 from wdc.data.archives import ARCHIVES
 from wdc.errors import UserError
+from wdc.files import home
 from wdc.settings import nearest
 
 BUILT_IN = ("digits", "shapes")
@@ -16,7 +18,7 @@ def locate(config: DataConfig) -> DataConfig:
 
     A name always means the named data set: write `./cifar10` for a folder of that name.
     """
-    source, archive = config.source, config.archive
+    source, archive = in_this_home(config.source), config.archive
     if source not in NAMES:
         source = str(_existing("data.source", source, NAMES))
     if archive is not None:
@@ -26,6 +28,12 @@ def locate(config: DataConfig) -> DataConfig:
     if config.protocol != "mixed" and source != "cifar10-c":
         raise UserError(f"data.protocol={config.protocol} goes with data.source=cifar10-c only.")
     return config.model_copy(update={"source": source, "archive": archive})
+
+
+def in_this_home(source: str) -> str:
+    """A path from `from_torch` lies in the cache, so it moves with WDC_HOME. Any other source stays as it is."""
+    written = re.search(r"/(cache/v\d+/torch-[0-9a-f]{16})$", source)
+    return str(home() / written[1]) if written and (home() / written[1]).exists() else source
 
 
 def _existing(setting: str, given: str, names: tuple[str, ...]) -> Path:

@@ -27,7 +27,7 @@ class Survey:
     def spec(self, config: DataConfig) -> InputSpec:
         """The form that suits most inputs. Decoding then names those of the other kind."""
         if self.clouds > self.image_shapes.total():
-            return InputSpec("cloud", (config.points or clouds.AUTOMATIC_POINTS, 3))
+            return InputSpec("cloud", (config.points or clouds.AUTOMATIC_POINTS, 3), up=config.up)
         return InputSpec("image", images.choose_shape(self.image_shapes or Counter([(1, 8, 8)]), config.image_size))
 
     def problems(self) -> list[str]:

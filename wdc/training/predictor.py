@@ -62,8 +62,9 @@ class Predictor:
             return []
         files: list[Any] = [None] * len(items)
         if all(isinstance(item, str | os.PathLike) for item in items):
-            paths, prepared = wdc.data.read_inputs([Path(item) for item in items], self.spec)
-            files = [str(path) for path in paths]
+            batches = list(wdc.data.read_inputs([Path(item) for item in items], self.spec))
+            files = [str(path) for paths, _ in batches for path in paths]
+            prepared = np.concatenate([as_float(torch.tensor(array)) for _, array in batches])
         else:
             prepared = np.stack([wdc.data.prepare(item, self.spec) for item in items])
         answers: list[tuple[str, float, float | None]] = []
@@ -77,15 +78,8 @@ class Predictor:
     def evaluate(self, overrides: Mapping[str, Any] | None = None) -> dict[str, float]:
         """Test metrics and norms under the training settings, or under other `data` and `perturb` settings."""
         config = self._evaluation_config(overrides or {})
-        if config.data == self.config.data:
-            data = wdc.data.load_data(config.data)  # the very split that training held out
-            if data.fingerprint != self._fingerprint:
-                raise UserError(
-                    f"{config.data.source} has changed since this model was trained, so its test split may now hold "
-                    "training inputs. Pass data.source=PATH with data that the model has not seen."
-                )
-        else:
-            data = wdc.data.load_data(config.data, like=(self.spec, self.class_names))
+        trained_on = wdc.data.TrainedOn(self.config.data, self.spec, tuple(self.class_names), self._fingerprint, None)
+        data = wdc.data.load_unseen(config.data, trained_on)
         device = prepare_device(config.train)
         evaluator = Evaluator(self.module.to(device), World(), config.train.batch_size or 64)
         self.device = device

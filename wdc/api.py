@@ -15,14 +15,17 @@ from typing import Any
 import torch
 
 import wdc.data
-from wdc.config import Config
+from wdc.config import Config, Resolved
+from wdc.config.stored import data_paths, functions_of
 from wdc.errors import UserError
 from wdc.files import write_atomically
-from wdc.records import EpochRecord
+from wdc.records import EpochRecord, TrialRecord
+from wdc.runs import RunFolder, check_out, open_run
 from wdc.settings import flatten, read_toml
 from wdc.tracking import Recorder, fetch_model
 from wdc.training import Predictor, Trial
-from wdc.training.folder import RunFolder, open_run
+from wdc.training.defaults import describe_trial, resolve
+from wdc.training.machine import choose_device
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[float, list[EpochRecord]], None]
@@ -62,9 +65,14 @@ def train(
     elif test_data is not None:
         raise UserError("test_data needs train_data as well.")
     config = config.model_copy(update={"data": wdc.data.locate(config.data)})
-    data = wdc.data.load_data(config.data)
-    trial = Trial(config, data)
-    with open_run(Path(out) if out else None, config.flat(), trial.config.flat(), data.fingerprint) as run:
+    folder = check_out(Path(out), data_paths(config)) if out else None
+    load_data = cache(wdc.data.load_data)
+    choose_device(config.train)
+    new = TrialRecord(**describe_trial(config, resolve(config, load_data(config.data)), load_data(config.data)))
+    with open_run(folder, new, lambda params: load_data(Config.build(params).data).fingerprint) as run:
+        # A run that goes on keeps what it recorded, whatever this release would choose.
+        resolved = Resolved.of(new.params, run.record.kept_by(new), functions_of(config))
+        trial = Trial(resolved, load_data(resolved.data))
         recorder = Recorder(config.tracking.experiment) if config.tracking.enabled else None
         with ExitStack() as stack:
             # Importing MLflow holds the interpreter for seconds, so the recorder starts only when first needed.
@@ -104,9 +112,10 @@ def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Pro
         if record.state == "complete":
             print(f"This run has already finished in {run.path}", file=sys.stderr)
             return
-        if run.checkpoint.exists():
-            trial.restore(run.checkpoint.read_bytes())
+        if run.checkpoint.exists() and trial.restore(run.checkpoint.read_bytes()):
             print(f"Resuming after epoch {trial.history[-1].epoch} in {run.path}", file=sys.stderr)
+        elif run.checkpoint.exists():
+            print(f"The checkpoint in {run.path} is damaged, so the run starts again.", file=sys.stderr)
         record.state, record.error, record.epochs = "running", None, trial.history
         run.save()
         for latest in trial.epochs(after_step):

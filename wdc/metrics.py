@@ -22,7 +22,7 @@ class Metric:
 
 
 _SCALE = ("target.floor", "target.scale")
-_CRITIC = (*_SCALE, "critic.width", "critic.lr", "critic.points")
+_CRITIC = (*_SCALE, "critic.width")
 _QUALITY = {
     "accuracy": Metric("the share of the inputs that is right", "maximize", share=True),
     "balanced_accuracy": Metric("the mean of each class's accuracy", "maximize", share=True),

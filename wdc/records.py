@@ -4,6 +4,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from wdc.config.stored import fixed, migrate
+
+RESULTS_VERSION = 2
+"""Raised, with a row in `wdc.sweep.study.upgrades`, when the same settings stop giving comparable results."""
+
+MODEL_FILES = ("model/model.json", "model/model.safetensors")
+RESULT_FILES = (*MODEL_FILES, "model/seen.safetensors", "details.json", "predictions.parquet", "samples.png")
+
 State = Literal["running", "complete", "pruned", "failed", "interrupted"]
 
 
@@ -74,12 +82,35 @@ class TrialRecord(BaseModel):
     """`Config.flat()` as it was asked for. Replaying these repeats the trial."""
     params: dict[str, Any]
     """`Config.flat()` with the automatic values filled in."""
+    given: list[str] = []
+    """The settings that the user set. The others had the defaults of the release that recorded them."""
+    trained_params: dict[str, Any] = {}
+    """In the record of `wdc evaluate`, the `params` that the model was trained with."""
+    code: dict[str, str] = {}
+    """The code and values behind the user's own functions."""
     data_fingerprint: str = ""
+    results_version: int = 1
     state: State = "running"
     epochs: list[EpochRecord] = []
     final: dict[str, float] = {}
     """The metrics that are measured once, at the end."""
     error: str | None = None
+
+    def migrate(self) -> None:
+        """Bring a record that was just read up to this release."""
+        if "given" not in self.model_fields_set:  # format 1 does not say, and no default has changed since
+            self.given = [name for name, value in self.settings.items() if value is not None]
+        self.settings, self.params = migrate(self.settings), migrate(self.params)
+
+    def left_open(self) -> dict[str, Any]:
+        """The recorded values of the settings that affect the result, and that the user left to wdc."""
+        used = {name: value for name, value in fixed(self.params).items() if value is not None}
+        return {name: used[name] for name in used if name not in self.given or self.settings[name] is None}
+
+    def kept_by(self, later: "TrialRecord") -> dict[str, Any]:
+        """The recorded values that hold when a later command goes on with this trial: those that both leave open."""
+        open_now = {name for name, value in later.settings.items() if value is None or name not in later.given}
+        return {name: value for name, value in self.left_open().items() if name in open_now}
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -54,6 +54,8 @@ class Marks:
     """It may change when a stored model is scored, whatever its role says."""
     length: bool = False
     """It sets how long training lasts, so trials that differ in it cannot be compared epoch by epoch."""
+    unfair_with: str | None = None
+    """Another setting under which this one changes how many validation inputs are scored."""
     belongs_to: str | None = None
     """Another setting that it refines. It goes back to its default when that one is given anew for a stored model."""
 

@@ -4,6 +4,7 @@ import difflib
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin
 
@@ -22,12 +23,13 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @classmethod
+    @cache
     def fields(cls) -> dict[str, FieldInfo]:
         """Every setting, by its dotted name."""
         found: dict[str, FieldInfo] = {}
         for name, field in cls.model_fields.items():
-            if isinstance(field.default, Settings):
-                found |= {f"{name}.{inner}": info for inner, info in field.default.fields().items()}
+            if isinstance(group := field.annotation, type) and issubclass(group, Settings):
+                found |= {f"{name}.{inner}": info for inner, info in group.fields().items()}
             else:
                 found[name] = field
         return found
@@ -48,7 +50,8 @@ class Settings(BaseModel):
                 node = node.setdefault(group, {})
             if isinstance(value, os.PathLike):
                 value = os.fspath(value)
-            node[leaf] = fields[name].default if value == "auto" else value
+            if not (isinstance(value, str) and value == "auto"):
+                node[leaf] = value
         try:
             settings = cls.model_validate(nested)
         except ValidationError as error:
@@ -61,9 +64,18 @@ class Settings(BaseModel):
         """Every setting by its dotted name, as JSON values."""
         return flatten(self.model_dump(mode="json"))
 
+    def values(self) -> dict[str, Any]:
+        """Every setting by its dotted name, as it is held."""
+        return flatten({name: value.values() if isinstance(value, Settings) else value for name, value in self})
+
+    def given(self) -> list[str]:
+        """The settings that were set, and not left to their defaults."""
+        return list(flatten(self.model_dump(exclude_unset=True)))
+
     def updated(self, *layers: Mapping[str, Any]) -> Self:
         """A validated copy with some settings changed."""
-        return self.build(_values(self), *layers)
+        values = self.values()
+        return self.build({name: values[name] for name in self.given()}, *layers)
 
 
 def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,10 +116,6 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that is spelt most like `word`."""
     return difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0)[0]
-
-
-def _values(settings: Settings) -> dict[str, Any]:
-    return {name: _values(value) if isinstance(value, Settings) else value for name, value in settings}
 
 
 def _nearest_name(name: str, names: Iterable[str]) -> str:

@@ -83,8 +83,8 @@ def test_a_missing_sweep_and_a_newer_format_are_explained(path):
     assert list_sweeps() == ["study"]
     with pytest.raises(UserError, match="Did you mean study"):
         read_sweep("stdy")
-    path.write_text(path.read_text().replace('"format_version":1', '"format_version":2'))
-    with pytest.raises(UserError, match="format 2"):
+    path.write_text(path.read_text().replace('"format_version":2', '"format_version":3'))
+    with pytest.raises(UserError, match="format 3"):
         read_sweep("study")
 
 

@@ -13,7 +13,7 @@ from wdc.errors import UserError
 from wdc.records import EpochRecord
 from wdc.sweep import PERTURBATION_GRID, Choice, Progress, Range, Sweep, SweepError, best_by_cell, pareto_front
 from wdc.sweep.record.bookkeeper import Books
-from wdc.sweep.record.ledger import open_ledger, read_sweep, sweep_folder
+from wdc.sweep.record.ledger import find_sweep, open_ledger, read_sweep, sweep_folder
 from wdc.sweep.record.updates import Update
 from wdc.sweep.search.schedule import Schedule
 from wdc.sweep.study.candidates import fit_to_data
@@ -38,7 +38,9 @@ def play(request):
     def play(sweep, overrides=None, *, name="", trials=None, score=accuracy, updates=None):
         """Run trials one at a time. With `updates`, stop dead after that many epochs."""
         settings = {"tracking.enabled": False} | (overrides or {})
-        plan, cells = fit_to_data(sweep.plan(settings, name=request.node.name + name, trials=trials))
+        plan, cells = fit_to_data(
+            plan := sweep.plan(settings, name=request.node.name + name, trials=trials), find_sweep(plan.name)
+        )
         sent = itertools.count()
         with open_ledger(plan.name) as ledger:
             books = Books(plan, declaration(plan, cells, ledger.sweep), ledger, Progress())

@@ -1,6 +1,7 @@
 """Choose a command, run it, and turn a user's mistake into one message."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -36,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def guarded(action: Callable[[], int]) -> int:
     """The exit status of `action`: 2 after a user's mistake and 130 after Ctrl-C, without a traceback."""
     try:
-        return action()
+        status = action()
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return 0
     except UserError as error:
         print(f"wdc: {error}", file=sys.stderr)
         return 2

@@ -1,8 +1,10 @@
 """`wdc status`."""
 
 import argparse
+import sys
 
 from wdc.cli.output import add_json, print_json
+from wdc.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +23,15 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             display.print_sweep(sweep)
     else:
-        overviews = [display.overview(read_sweep(name)) for name in list_sweeps()]
+        overviews, unreadable = [], {}
+        for name in list_sweeps():
+            try:
+                overviews.append(display.overview(read_sweep(name)))
+            except (UserError, OSError) as error:
+                unreadable[name] = str(error)
+                print(f"wdc: The sweep {name} is left out. {error}", file=sys.stderr)
         if arguments.json:
-            print_json({"sweeps": overviews})
-        else:
+            print_json({"sweeps": overviews, "unreadable": unreadable})
+        elif overviews or not unreadable:
             display.print_overviews(overviews)
     return 0

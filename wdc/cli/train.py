@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wdc.cli.output import add_settings, print_json, print_metrics
-from wdc.errors import DivergedError, UserError
+from wdc.errors import DivergedError
 
 if TYPE_CHECKING:
     from wdc.api import Progress, Result
@@ -69,15 +69,13 @@ def _config(arguments: argparse.Namespace) -> "Config":
     layers: list[dict[str, Any]] = [from_file, _QUICK if arguments.quick else {}, parse_assignments(words)]
     config = Config.build(*layers)
     if arguments.from_run:
-        from wdc.tracking import fetch_settings
+        from wdc.tracking import fetch_record
 
-        recorded = fetch_settings(arguments.from_run) | {"train.workers": 1}
-        if recorded.get("perturb.function") and not any("perturb.function" in layer for layer in layers):
-            # A run may come from anyone, so the code that it names is not run unasked.
-            raise UserError(f"That run used your own function. Add perturb.function={recorded['perturb.function']}")
-        if any("train.epochs" in layer for layer in layers):
-            recorded["train.seconds"] = None
-        config = Config.build(recorded, *layers)
+        record = fetch_record(arguments.from_run)
+
+        from wdc.training.replay import replayed
+
+        config = replayed(record, {name: value for layer in layers for name, value in layer.items()})
     return config
 
 

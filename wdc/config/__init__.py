@@ -7,6 +7,7 @@ imports no numerical library, so mistakes are reported at once.
 from wdc.config.data import DataConfig, Modality
 from wdc.config.model import Family, Stem, max_rank
 from wdc.config.perturb import PerturbConfig
+from wdc.config.resolved import Resolved
 from wdc.config.train import Precision, TrainConfig
 from wdc.config.trial import Config
 
@@ -17,6 +18,7 @@ __all__ = [
     "Modality",
     "PerturbConfig",
     "Precision",
+    "Resolved",
     "Stem",
     "TrainConfig",
     "max_rank",

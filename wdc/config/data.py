@@ -26,6 +26,11 @@ class DataConfig(Settings):
     val_fraction: float = setting(SPLIT, 0.1, "Share of training data held out for validation.", gt=0, le=0.5)
     test_fraction: float = setting(SPLIT, 0.2, "Share held out if the source has no test split.", gt=0, le=0.5)
     train_fraction: float = setting(
-        TRAINED, 1.0, "Share of the remaining training data to use.", Marks(evaluate=True), gt=0, le=1
+        TRAINED,
+        1.0,
+        "Share of the remaining training data to use.",
+        Marks(evaluate=True, unfair_with="train.max_batches"),
+        gt=0,
+        le=1,
     )
     split_seed: int = setting(SPLIT, 0, "Seed of the stratified splits.", ge=0, lt=2**32)

@@ -1,14 +1,16 @@
 """The settings of the model and of its objective."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from wdc.roles import (
-    TRAINED,
-    setting,
-)
+from wdc.models.catalogue import MODELS
+from wdc.roles import TRAINED, Formerly, setting
 from wdc.settings import Settings
 
-Kind = Literal["deepwdc", "softmax", "resnet18", "densenet121", "pointnet", "dgcnn"]
+if TYPE_CHECKING:
+    Kind = str
+else:
+    Kind = Literal[*MODELS]
+Pooling = Literal["mean", "max", "both"]
 Encoder = Literal["gated", "pointwise"]
 Stem = Literal["plain", "polar", "cells", "voxels"]
 Family = Literal["axis", "orthogonal", "random", "wishart", "learned"]
@@ -22,6 +24,7 @@ class ModelConfig(Settings):
     depth: int | None = setting(TRAINED, None, "Blocks in the encoder's trunk.", ge=1, le=64)
     stem: Stem | None = setting(TRAINED, None, "How the gated encoder lays out its input.")
     stride: int | None = setting(TRAINED, None, "Stride of an image model's first layer.", ge=1, le=16)
+    pooling: Pooling = setting(TRAINED, "mean", "How the softmax control pools its feature points.", Formerly("both"))
 
 
 class TargetConfig(Settings):

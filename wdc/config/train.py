@@ -14,7 +14,12 @@ class TrainConfig(Settings):
         TRAINED, None, "A wall-clock budget that replaces `train.epochs`.", Marks(length=True), gt=0
     )
     batch_size: int | None = setting(
-        TRAINED, None, "Inputs per step, over all workers together.", Marks(evaluate=True), ge=2, le=65536
+        TRAINED,
+        None,
+        "Inputs per step, over all workers together.",
+        Marks(evaluate=True, unfair_with="train.max_batches"),
+        ge=2,
+        le=65536,
     )
     optimizer: Literal["muon", "adamw"] = setting(TRAINED, "muon", "The optimizer of the hidden weight matrices.")
     lr: float | None = setting(TRAINED, None, "Peak learning rate of those matrices.", gt=0)

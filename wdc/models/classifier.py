@@ -5,12 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 
-from wdc.config import Config
+from wdc.config import Resolved
 from wdc.data.types import InputSpec
-from wdc.models import baselines
-from wdc.models.head import Output, Pooled, WassersteinHead
+from wdc.models.catalogue import MODELS
+from wdc.models.head import Output, WassersteinHead
 from wdc.models.stems import Standardise
-from wdc.models.trunks import build_trunk
 
 
 class Classifier(nn.Module):
@@ -39,39 +38,11 @@ class Classifier(nn.Module):
         return output._replace(logits=output.logits / self.temperature)
 
 
-def build_classifier(config: Config, spec: InputSpec, classes: int) -> Classifier:
-    """A model of resolved settings, with weights from torch's global generator."""
-    model = config.model
-    assert model.width and model.stride
-    if model.kind in ("resnet18", "densenet121"):
-        classifier = Classifier(getattr(baselines, model.kind)(spec.shape[0], classes, model.stride))
-    elif model.kind in ("pointnet", "dgcnn"):
-        network = baselines.PointNet if model.kind == "pointnet" else baselines.DGCNN
-        classifier = Classifier(network(classes, model.width))
-    else:
-        trunk, channels = build_trunk(config, spec)
-        if model.kind == "softmax":
-            classifier = Classifier(nn.Sequential(trunk, Pooled(channels, classes)))
-        else:
-            classifier = Classifier(trunk, _head(config, channels, classes))
+def build_classifier(config: Resolved, spec: InputSpec, classes: int) -> Classifier:
+    """A model with weights from torch's global generator."""
+    built = MODELS[config.model.kind].build(config, spec, classes)
+    classifier = built if isinstance(built, Classifier) else Classifier(built)
     for module in classifier.modules():
         if isinstance(module, nn.Conv2d):
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
     return classifier
-
-
-def _head(config: Config, channels: int, classes: int) -> WassersteinHead:
-    return WassersteinHead(
-        channels,
-        classes,
-        feature_dim=config.model.feature_dim,
-        **config.target.model_dump(),
-        temperature=config.loss.temperature,
-        attraction=config.loss.attraction,
-        critic_width=config.critic.width,
-        critic_weight=config.critic.weight,
-        critic_points=config.critic.points,
-        gated=config.model.encoder == "gated",
-        channels_last=True,
-        seed=config.train.seed,
-    )

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wdc.config import Family
+from wdc.config.model import Family, Pooling
 from wdc.models.critic import Critic
 from wdc.transport import bures_squared, certified_radius, make_targets, with_trace
 from wdc.transport.bures import centre
@@ -38,16 +38,28 @@ def peak(features: Tensor) -> tuple[Tensor, Tensor]:
     return values.flatten(1), places.flatten(1)
 
 
-class Pooled(nn.Module):
-    """A small MLP on the mean and the maximum over the points, as [B, N, channels] -> [B, outputs]."""
+def _mean(features: Tensor) -> Tensor:
+    return features.sum(1) / features.shape[1]
 
-    def __init__(self, channels: int, outputs: int) -> None:
+
+def _maximum(features: Tensor) -> Tensor:
+    return peak(features)[0]
+
+
+_POOLS = {"mean": _mean, "max": _maximum}
+
+
+class Pooled(nn.Module):
+    """A small MLP on the mean over the points, their maximum or both, as [B, N, channels] -> [B, outputs]."""
+
+    def __init__(self, channels: int, outputs: int, pooling: Pooling = "both") -> None:
         super().__init__()
-        self.hidden = nn.Linear(2 * channels, _HIDDEN)
+        self.pools = list(_POOLS.values()) if pooling == "both" else [_POOLS[pooling]]
+        self.hidden = nn.Linear(len(self.pools) * channels, _HIDDEN)
         self.output = nn.Linear(_HIDDEN, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        pooled = torch.cat([features.sum(1) / features.shape[1], peak(features)[0]], 1)
+        pooled = torch.cat([pool(features) for pool in self.pools], 1)
         return self.output(self.hidden(pooled).relu())
 
 

@@ -6,12 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wdc.config import Config
+from wdc.config import Resolved
 from wdc.data.types import InputSpec
 from wdc.models.pointwise import PointwiseBlocks
 from wdc.models.stems import Cells, Polar, Voxels
-from wdc.perturb.images import ImageParameters
-from wdc.perturb.presets import parameters_at
+from wdc.models.trunk_sizes import training_parameters
 
 
 def strided_conv(inputs: int, outputs: int, stride: int) -> nn.Conv2d:
@@ -75,10 +74,9 @@ class AsPoints(nn.Module):
         return features.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-def build_trunk(config: Config, spec: InputSpec) -> tuple[nn.Module, int]:
-    """The trunk of resolved settings, and the channels of its features."""
+def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
+    """The trunk, and the channels of its features."""
     model = config.model
-    assert model.width and model.depth and model.stride
     width, depth, stride = model.width, model.depth, model.stride
     if model.encoder == "pointwise":
         return _paper_trunk(spec, width, depth, stride), width
@@ -91,9 +89,8 @@ def build_trunk(config: Config, spec: InputSpec) -> tuple[nn.Module, int]:
     elif model.stem == "voxels":
         stem, stride = Voxels(), 1
     elif model.stem == "cells":
-        parameters = parameters_at(config.perturb, "image", config.perturb.train_severity or 0)
-        assert isinstance(parameters, ImageParameters)
-        stem, stride = Cells(parameters.cell_side), max(1, stride // parameters.cell_side)
+        cell = training_parameters(config).cell_side
+        stem, stride = Cells(cell), max(1, stride // cell)
     channels, rows, columns = stem(torch.zeros(1, *spec.shape)).shape[1:]
     blocks = []
     for outputs, step in _plan(rows * columns, width, depth, stride):

@@ -25,8 +25,8 @@ _JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
 
 def rehearse(plan: Plan) -> tuple[Plan, SweepRecord | None]:
     """Make the checks that need no Ray. Returns the plan as it would be run, and the sweep that it would resume."""
-    plan, cells = fit_to_data(plan)
     old = find_sweep(plan.name)
+    plan, cells = fit_to_data(plan, old)
     declaration(plan, cells, old)
     return plan, old
 
@@ -36,7 +36,7 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
         raise UserError(f"WDC_HOME={home()} would be deleted with this Ray job. Give an absolute path outside it.")
     try:
         with open_ledger(plan.name) as ledger:
-            plan, cells = fit_to_data(plan)
+            plan, cells = fit_to_data(plan, ledger.sweep)
             if plan.left_out:
                 progress.note(f"Left out {len(plan.left_out)} cell(s) that do not suit the data; --dry-run lists them.")
             with Books(plan, declaration(plan, cells, ledger.sweep), ledger, progress) as books:

@@ -5,7 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from wdc.config import Config
 from wdc.errors import UserError
+from wdc.records import RESULT_FILES, TrialRecord
 from wdc.tracking.content import FORMAT_VERSION, SETTINGS_FILE, SWEEP_TAG, TRIAL_TAG
 from wdc.tracking.redact import redact_message
 from wdc.tracking.store import Store
@@ -18,6 +20,34 @@ def fetch_settings(run_id: str) -> dict[str, Any]:
     if stored.get("format_version") != FORMAT_VERSION:
         raise UserError(f"Run {run_id} was recorded by a newer version of wdc.")
     return stored["settings"]
+
+
+def fetch_record(run_id: str) -> TrialRecord:
+    """A run's trial, with the last value of each metric in place of its epochs."""
+    settings = fetch_settings(run_id)
+    run = Store.current().open().get_run(run_id).data
+    params = {name: run.params.get(name) for name in settings}  # MLflow holds them as text, and leaves None out
+    typed = Config.build(params).flat()
+    record = TrialRecord(
+        key=run.tags[TRIAL_TAG],
+        cell=run.tags.get("wdc.cell", ""),
+        settings=settings,
+        params={name: typed[name] for name in params},
+        data_fingerprint=run.tags.get("wdc.data_fingerprint", ""),
+        state=run.tags.get("wdc.state", "running"),
+        final=run.metrics,
+    )
+    record.migrate()
+    return record
+
+
+def fetch_results(run_id: str, into: Path) -> TrialRecord:
+    """Download a run's result files, without its model, into a folder, and return its record."""
+    record, client = fetch_record(run_id), Store.current().open()
+    for file in client.list_artifacts(run_id):
+        if file.path in RESULT_FILES:
+            _download(run_id, file.path, "results", into)
+    return record
 
 
 def fetch_model(run_id: str, into: Path) -> Path:

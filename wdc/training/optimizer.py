@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from wdc.config import Config
+from wdc.config import Resolved
 
 _MOMENTUM = 0.8
 _ADAM_LR = 0.002
@@ -23,8 +23,7 @@ def schedule(progress: float) -> float:
 class Optimizer:
     """`torch.optim.Muon` takes no kernels and iterates in bfloat16, which most CPUs emulate; hence this one."""
 
-    def __init__(self, model: nn.Module, config: Config) -> None:
-        assert config.train.lr
+    def __init__(self, model: nn.Module, config: Resolved) -> None:
         self.config, self.lr = config, config.train.lr
         self.parameters = dict(model.named_parameters())
         layers = [(name, layer) for name, layer in model.named_modules() if isinstance(layer, nn.Linear | nn.Conv2d)]

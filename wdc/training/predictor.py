@@ -11,19 +11,19 @@ import torch
 from PIL.Image import Image
 
 import wdc.data
-from wdc.config import Config
+from wdc.config import Config, Resolved
+from wdc.config.stored import for_evaluation, require_consent
 from wdc.data.types import InputSpec
 from wdc.errors import UserError
 from wdc.models import build_classifier
 from wdc.perturb import Perturbation
-from wdc.perturb.presets import PARAMETER_NAMES
+from wdc.roles import SPLIT, role_of
 from wdc.training.evaluation import Evaluator, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, as_float
 from wdc.training.machine import World, prepare_device
 from wdc.training.storage import ModelCard, read_model
 
 _VALUES_AT_ONCE = 2**18
-_SPLIT = [f"data.{name}" for name in ("split_seed", "test_fraction", "val_fraction", "train_fraction")]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Predictor:
         self._fingerprint = card.data_fingerprint
         self.device = prepare_device(self.config.train)
         with torch.random.fork_rng([]):
-            self.module = build_classifier(self.config, self.spec, len(self.class_names))
+            self.module = build_classifier(Resolved.of(card.params), self.spec, len(self.class_names))
         self.module.load_state_dict(weights)
         self.module.temperature = card.temperature
         self.module.to(self.device).eval()
@@ -105,34 +105,11 @@ class Predictor:
         return inputs.ndim == 2
 
     def _evaluation_config(self, overrides: Mapping[str, Any]) -> Config:
-        Config.build(overrides)
-        allowed = (
-            "data.source",
-            "data.archive",
-            "data.protocol",
-            *_SPLIT,
-            "perturb.",
-            "bounds.inputs",
-            "train.batch_size",
-            "train.device",
-            "train.threads",
-            "tracking.",
-        )
-        if fixed := [name for name in overrides if not name.startswith(allowed)]:
-            raise UserError(f"{', '.join(fixed)} cannot change after training. Set data.source or perturb.* instead.")
-        reset: dict[str, Any] = {}
-        if "perturb.preset" in overrides:
-            reset = {f"perturb.{name}": None for name in (*PARAMETER_NAMES, "function")}
-        elif self.config.perturb.function and "perturb.function" not in overrides:
-            # A model may come from anyone, so the code that it names is not run unasked.
-            raise UserError(
-                f"This model was trained with your own function. Pass perturb.function={self.config.perturb.function} "
-                "to run it, or choose a perturb.preset."
-            )
-        if "data.source" in overrides:
-            reset |= {"data.archive": None, "data.protocol": "auto"}
-        config = self.config.updated(reset, overrides)
+        config = for_evaluation(self.config, overrides)
+        require_consent(config, overrides)
         data = wdc.data.locate(config.data)
-        if data.source == self.config.data.source and (moved := [name for name in _SPLIT if name in overrides]):
+        if data.source == self.config.data.source and (
+            moved := [name for name in overrides if role_of(Config.fields()[name]) is SPLIT]
+        ):
             raise UserError(f"Changing {', '.join(moved)} would test the model on its own training data.")
         return config.model_copy(update={"data": data})

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from wdc.config import Modality
+from wdc.config.stored import migrate
 from wdc.errors import UserError
 from wdc.records import EpochRecord
 
@@ -51,6 +52,7 @@ def read_model(folder: Path) -> tuple[ModelCard, dict[str, Tensor]]:
         folder = folder / "model"
     try:
         card = ModelCard.model_validate(_versioned((folder / "model.json").read_bytes(), "model"))
+        card.params = migrate(card.params)
         return card, safetensors.torch.load((folder / "model.safetensors").read_bytes())
     except (OSError, ValueError, SafetensorError) as error:
         raise UserError(f"Cannot read a model in {folder}: {error}") from error
@@ -61,12 +63,15 @@ def pack_checkpoint(progress: Progress, tensors: Mapping[str, Tensor]) -> bytes:
     return _save({_HEADER: header, **tensors})
 
 
-def unpack_checkpoint(blob: bytes) -> tuple[Progress, dict[str, Tensor]]:
+def unpack_checkpoint(blob: bytes) -> tuple[Progress, dict[str, Tensor]] | None:
+    """A checkpoint's two parts, or None if it is damaged. One from a later release is refused, and so is kept."""
     try:
         tensors = safetensors.torch.load(blob)
         return Progress.model_validate(_versioned(tensors.pop(_HEADER).numpy().tobytes(), "checkpoint")), tensors
-    except (KeyError, ValueError, SafetensorError) as error:
-        raise UserError(f"Cannot read the checkpoint: {error}") from error
+    except UserError:
+        raise
+    except (KeyError, ValueError, SafetensorError):
+        return None
 
 
 def _save(tensors: Mapping[str, Tensor]) -> bytes:
@@ -77,5 +82,5 @@ def _versioned(text: bytes, what: str) -> Any:
     content = json.loads(text)
     version = content.get("format_version") if isinstance(content, dict) else None
     if version != FORMAT_VERSION:
-        raise ValueError(f"this release reads {what} format {FORMAT_VERSION}, not {version}; upgrade wdc")
+        raise UserError(f"this release reads {what} format {FORMAT_VERSION}, not {version}; upgrade wdc")
     return content

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from wdc.config import Config
+from wdc.config import Config, Resolved
 from wdc.data.types import Data, Split
 from wdc.errors import DivergedError
 from wdc.models import Classifier, build_classifier
@@ -25,7 +25,7 @@ from wdc.training.calibration import fit_temperature
 from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
 from wdc.training.feed import Feed, spread
-from wdc.training.machine import World, best_precision, keep_freed_memory, prepare_device
+from wdc.training.machine import World, keep_freed_memory, prepare_device
 from wdc.training.optimizer import Optimizer
 from wdc.transport.bounds import decay_floor
 
@@ -41,10 +41,10 @@ class Outcome:
 class Objective(nn.Module):
     """The summed, class-weighted loss of a batch. It holds the critic too, so DDP keeps that in step as well."""
 
-    def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Config) -> None:
+    def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Resolved) -> None:
         super().__init__()
         self.model, self.smoothing = model, config.loss.smoothing
-        self.rounded = (config.train.precision or best_precision(labels.device.type)) == "bfloat16"
+        self.rounded = config.train.precision == "bfloat16"
         weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
         self.weights = weights / weights[labels].mean()
 
@@ -61,13 +61,14 @@ class Trial:
     """One model's training. With a process group, every rank builds one and calls every method."""
 
     def __init__(self, config: Config, data: Data, device: torch.device | None = None) -> None:
+        if device and not isinstance(config, Resolved):
+            config = config.updated({"train.device": torch.device(device).type})
         self.config = config = resolve(config, data)
         self.data, self.world = data, World.current()
         self.device = prepare_device(config.train, device)
         keep_freed_memory()
         self.progress = storage.Progress()
         train, perturb, classes = config.train, config.perturb, len(data.class_names)
-        assert train.batch_size and perturb.train_views
 
         augmentations = [step for step, wanted in ((augment, train.augment), (mirror, train.mirror)) if wanted]
         perturbation = Perturbation.for_training(perturb, data.spec.modality)
@@ -119,10 +120,15 @@ class Trial:
         """All that is needed to go on from the last record."""
         return storage.pack_checkpoint(self.progress, self._state())
 
-    def restore(self, checkpoint: bytes) -> None:
-        self.progress, tensors = storage.unpack_checkpoint(checkpoint)
-        for name, tensor in self._state().items():
+    def restore(self, checkpoint: bytes) -> bool:
+        """Go on from a checkpoint. If it is damaged, return False and stay at the start."""
+        state, unpacked = self._state(), storage.unpack_checkpoint(checkpoint)
+        if not unpacked or _shapes(unpacked[1]) != _shapes(state):
+            return False
+        self.progress, tensors = unpacked
+        for name, tensor in state.items():
             tensor.copy_(tensors[name])
+        return True
 
     def finish(self, evaluate: bool = True) -> Outcome:
         """Calibrate and store the model. With `evaluate`, also measure the costly bounds and use the test data."""
@@ -204,3 +210,7 @@ class Trial:
             details.decay_floor = decay_floor(head.floor, *head.target_factors.shape[1:])
         details.per_class["accuracy"] = theory.by_class(correct(test_scores), test_scores["label"], len(names))
         return metrics, details
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

@@ -4,8 +4,10 @@ Optuna's studies and MLflow's runs are rebuilt from it. An event counts once its
 that dies in the middle of a write loses that event and no other.
 """
 
+import itertools
 import json
 import os
+import shlex
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,7 +23,7 @@ from wdc.records import EpochRecord, State, TrialRecord
 from wdc.settings import nearest
 from wdc.sweep.record.results import SweepRecord, SweepTrial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LEDGER = "ledger.jsonl"
 _LOCK = "driver.lock"
 
@@ -33,6 +35,12 @@ def sweep_folder(name: str) -> Path:
     return home() / "sweeps" / name
 
 
+def unused_name(name: str) -> str:
+    """A name like this one that no sweep has, quoted for a shell."""
+    names = (f"{name[:150]}_{number}" for number in itertools.count(2))
+    return shlex.quote(next(other for other in names if not sweep_folder(other).exists()))
+
+
 def list_sweeps() -> list[str]:
     """The names of the sweeps in `WDC_HOME`."""
     return sorted(path.parent.name for path in (home() / "sweeps").glob(f"*/{_LEDGER}") if path.stat().st_size)
@@ -40,7 +48,11 @@ def list_sweeps() -> list[str]:
 
 def find_sweep(name: str) -> SweepRecord | None:
     """A sweep as it stands now, if there is one. What a dead driver left running reads as interrupted."""
-    folder = sweep_folder(name)
+    return find_sweep_in(sweep_folder(name))
+
+
+def find_sweep_in(folder: Path) -> SweepRecord | None:
+    """The same for a sweep's folder, wherever it lies."""
     driven = _has_driver(folder)
     sweep, _ = _replay(folder / _LEDGER)
     if sweep and not driven:
@@ -168,13 +180,16 @@ def _replay(path: Path) -> tuple[SweepRecord | None, int]:
 
 def _apply(sweep: SweepRecord, event: dict[str, Any]) -> None:
     if event["event"] == "sweep":
-        if event["format_version"] != FORMAT_VERSION:
-            raise ValueError(f"it has format {event['format_version']}, and this wdc reads format {FORMAT_VERSION}")
+        if event["format_version"] not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(
+                f"it has format {event['format_version']}, and this wdc reads up to format {FORMAT_VERSION}"
+            )
         declared = SweepRecord.model_validate(event["fields"])
         for name in declared.model_fields_set:
             setattr(sweep, name, getattr(declared, name))
     elif event["event"] == "trial":
         sweep.trials.append(SweepTrial.model_validate(event["trial"]))
+        sweep.trials[-1].migrate()
     elif event["event"] == "epoch":
         sweep.trials[event["number"]].epochs.append(EpochRecord.model_validate(event["record"]))
     elif not (trial := sweep.trials[event["number"]]).finished:

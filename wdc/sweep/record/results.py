@@ -4,13 +4,13 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from wdc.metrics import Direction
 from wdc.records import State, TrialRecord
 
-Direction = Literal["maximize", "minimize"]
 FINAL_STATES = ("complete", "pruned", "failed")
 
 

@@ -1,6 +1,5 @@
 """Which trial runs next, and what becomes of its news. This knows nothing of Ray."""
 
-import uuid
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,7 +62,7 @@ class Lane:
         else:
             return None
         self.running[trial.key] = trial
-        config = self.cell.config.updated(trial.choices, {"train.seed": trial.settings["train.seed"]})
+        config = self._candidates.make(trial.choices | {"train.seed": trial.settings["train.seed"]}).resolved
         return Start(trial, config, range(0) if trial.repeat_of else self._search.prunable(config.train.epochs))
 
     def hear(self, key: str, update: Update) -> bool:
@@ -94,12 +93,9 @@ class Lane:
     def _create(self, choices: Choices, seed: int, repeat_of: str | None) -> SweepTrial:
         candidate = self._candidates.make(choices | {"train.seed": seed})
         trial = SweepTrial(
-            key=uuid.uuid4().hex,
+            **candidate.record(),
             number=len(self._books.sweep.trials),
             cell=self.cell.name,
-            settings=candidate.config.flat(),
-            params=candidate.resolved.flat(),
-            data_fingerprint=candidate.data_fingerprint,
             choices=choices,
             repeat_of=repeat_of,
         )

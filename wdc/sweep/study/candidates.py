@@ -2,16 +2,25 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
-from wdc.config import Config, DataConfig
+from wdc.config import Config, DataConfig, Resolved
+from wdc.config.stored import code_of
 from wdc.data import Data, load_data
 from wdc.errors import UserError
+from wdc.sweep.record.results import SweepRecord
 from wdc.sweep.study.plan import Cell, Plan, require_cells
 from wdc.sweep.study.space import Range, choose
-from wdc.training import resolve
+from wdc.sweep.study.upgrades import (
+    Former,
+    check_results_version,
+    former_choices,
+    recorded_machine,
+    with_recorded_defaults,
+)
+from wdc.training.defaults import automatic_values, describe_trial, resolve
 
 Choices = dict[str, Any]
 Identity = tuple[tuple[str, Any], ...]
@@ -20,11 +29,15 @@ _PATIENCE = 200  # draws in a row that bring nothing new, before a space counts 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A valid trial that has not been run."""
+    """A valid trial that has not been run. Its workers are given `resolved`."""
 
     config: Config
-    resolved: Config
-    data_fingerprint: str
+    resolved: Resolved
+    data: Data
+
+    def record(self) -> dict[str, Any]:
+        """The fields of its `TrialRecord`, with a new key."""
+        return describe_trial(self.config, self.resolved, self.data)
 
 
 @dataclass(frozen=True)
@@ -33,12 +46,28 @@ class Candidates:
 
     cell: Cell
     load: Callable[[DataConfig], Data]
+    former: Former = field(default_factory=dict)
+    """The automatic values that the sweep recorded, where this release would choose others."""
+    machine: Mapping[str, Any] = field(default_factory=dict)
+    """The device and the precision, as far as they are known."""
 
     def make(self, choices: Mapping[str, Any]) -> Candidate:
         """Raises a `UserError` if the values do not go together, or do not suit the data."""
         config = self.cell.config.updated(choices)
         data = self.load(config.data)
-        return Candidate(config, resolve(config, data), data.fingerprint)
+        chosen = automatic_values(config, data).items() if self.former else ()
+        recorded = {name: self.former.get((name, value)) for name, value in chosen} | dict(self.machine)
+        return Candidate(config, resolve(config, data, recorded), data)
+
+    def on(self, device: str, precision: str) -> "Candidates":
+        """For workers with this kind of device, which suits this precision. A recorded precision still holds."""
+        before = self.machine.get("train.device")
+        if self.cell.config.train.seconds and before not in (None, device):
+            raise UserError(
+                f"This sweep's trials ran on {before} under train.seconds, so trials on {device} could not be compared "
+                f"with them. Set train.device={before}, or start another sweep with --name."
+            )
+        return replace(self, machine={"train.precision": precision, **self.machine, "train.device": device})
 
     def problem(self, choices: Choices) -> str | None:
         try:
@@ -62,17 +91,21 @@ def identity(choices: Choices) -> Identity:
     return tuple(choices.items())
 
 
-def fit_to_data(plan: Plan) -> tuple[Plan, list[Candidates]]:
-    """Load the data, leave out the cells that do not suit it, and give no cell more trials than it has values."""
-    load = cache(load_data)
+def fit_to_data(plan: Plan, old: SweepRecord | None) -> tuple[Plan, list[Candidates]]:
+    """Load the data, leave out the cells that do not suit it, and give no cell more trials than it has values.
+
+    `old` is the sweep that the plan goes on with. What the user left to wdc keeps the values that it recorded.
+    """
+    load, trials = cache(load_data), old.trials if old else []
+    check_results_version(plan.name, trials)
+    plan = with_recorded_defaults(plan, trials)
+    former = former_choices(plan.name, trials, [load(cell.config.data) for cell in plan.cells])
     kept, left_out = [], dict(plan.left_out)
     for cell in plan.cells:
         # The thread count changes rounding, so it is fixed here and recorded, and a replay gets the same.
         config = cell.config.updated({"train.threads": cell.config.train.threads or 1})
-        load(config.data)
-        if config.perturb.function:
-            _ = config.perturb.function.function  # a file that cannot be imported is a mistake, not a failed trial
-        candidates = Candidates(replace(cell, config=config), load)
+        code_of(config)  # a file that cannot be imported is a mistake, not a failed trial
+        candidates = Candidates(replace(cell, config=config), load, former, recorded_machine(cell, trials))
         try:
             kept.append(replace(candidates, cell=_sized(candidates)))
         except UserError as error:

@@ -1,20 +1,20 @@
 """What must stay the same for a sweep's old and new trials to be comparable."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wdc.config import Config
+from wdc.config.stored import code_changes, code_of, fixed, functions_of, migrate
 from wdc.errors import UserError
 from wdc.settings import differences
+from wdc.sweep.record.ledger import unused_name
 from wdc.sweep.record.results import SweepRecord
 from wdc.sweep.study.candidates import Candidates
 from wdc.sweep.study.plan import Plan
 from wdc.sweep.study.space import Space, label
 
 _DATA = "data (its fingerprint)"
-# Data is known by its content and not by its path, which changes from one Ray job to the next.
-_FREE = ("data.source", "data.archive", "tracking.enabled", "tracking.experiment")
-_FREE_UNLESS_TIMED = ("train.workers", "train.threads", "train.device")
+_CODE = "the code "  # begins the term of a function, which is known by its digest
 
 
 def declaration(plan: Plan, cells: Sequence[Candidates], old: SweepRecord | None) -> dict[str, Any]:
@@ -29,14 +29,22 @@ def declaration(plan: Plan, cells: Sequence[Candidates], old: SweepRecord | None
 
     if not old or not old.trials:
         old = SweepRecord(name=plan.name, key="")
-    changes = differences(old.shared_terms, shared) or [
-        f"{change} (in {cell})" for cell in own for change in differences(old.cell_terms.get(cell, {}), own[cell])
-    ]
+    configs = {cell.name: cell.config for cell in plan.cells}
+    changes = (
+        _edits(old, list(configs.values()))
+        or _changes(old, old.shared_terms, shared, plan.config)
+        or [
+            f"{change} (in {cell})"
+            for cell in own
+            for change in _changes(old, old.cell_terms.get(cell, {}), own[cell], configs[cell])
+        ]
+        or _other_data(old, cells)
+    )
     if changes:
         raise UserError(
             f"The sweep {plan.name} has trials that new ones could not be compared with:\n  "
             + "\n  ".join(changes[:20])
-            + "\nPut the settings back to resume it, or start another with --name."
+            + f"\nPut that back to resume it, or start another with --name {unused_name(plan.name)}."
         )
     return {
         "cells": old.cells | {cell.name: cell.grid for cell in plan.cells},
@@ -50,6 +58,54 @@ def declaration(plan: Plan, cells: Sequence[Candidates], old: SweepRecord | None
 
 
 def _terms(config: Config, space: Space) -> dict[str, str]:
-    free = _FREE if config.train.seconds else _FREE + _FREE_UNLESS_TIMED
-    fixed = {name: label(value) for name, value in config.flat().items() if name not in free}
-    return fixed | {name: str(dimension) for name, dimension in space.items()}
+    terms = {name: label(value) for name, value in fixed(config.flat(), timed=bool(config.train.seconds)).items()}
+    terms |= {name: _CODE + plugin.digest for name, plugin in functions_of(config).items()}
+    return terms | {name: str(dimension) for name, dimension in space.items()}
+
+
+def _changes(sweep: SweepRecord, old: Mapping[str, str], new: Mapping[str, str], config: Config) -> list[str]:
+    """The terms that differ. Format 1 knows a function only by its name, and lacks the settings that came later."""
+    if not old:
+        return []
+    known = {name for terms in sweep.cell_terms.values() for name in terms}
+    former = {name: label(value) for name, value in fixed(migrate({})).items() if name not in known}
+    names = {name: str(plugin) for name, plugin in functions_of(config).items()}
+    by_name = {name: text for name, text in names.items() if name in new and not old.get(name, "").startswith(_CODE)}
+    return differences(former | dict(old), dict(new) | by_name)
+
+
+def _edits(old: SweepRecord, configs: Sequence[Config]) -> list[str]:
+    """What has changed in a function that the sweep has used. An edited lambda has a new digest in its name."""
+    before = {_function_names(trial.settings, trial.code): trial.code for trial in old.trials if trial.code}
+    now = {_function_names(config.flat(), code): code for config in configs if (code := code_of(config))}
+    for names, code in now.items():
+        if names in before:
+            earlier = [before[names]]
+        else:
+            earlier = [before[other] for other in before if other not in now and _stems(other) == _stems(names)]
+        if earlier and code not in before.values():
+            return min((code_changes(each, code) for each in earlier), key=len)
+    return []
+
+
+def _function_names(settings: Mapping[str, Any], code: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(settings[name] for name in sorted({part.partition(",")[0] for part in code}))
+
+
+def _stems(names: tuple[str, ...]) -> list[str]:
+    return [name.partition("#")[0] for name in names]
+
+
+def _other_data(old: SweepRecord, cells: Sequence[Candidates]) -> list[str]:
+    """With data on the grid, a new cell may name the same data as an old one, whose content has since changed."""
+
+    def data_of(settings: Mapping[str, Any]) -> tuple[Any, ...]:
+        return tuple(value for name, value in sorted(settings.items()) if name.startswith("data."))
+
+    firsts = [trials[0] for trials in old.by_cell().values() if trials]
+    before = {data_of(trial.settings): trial.data_fingerprint for trial in firsts}
+    return [
+        f"{_DATA}: was {was}, now {each.data_fingerprint} (in {each.cell.name})"
+        for each in cells
+        if (was := before.get(data_of(each.cell.config.flat()), each.data_fingerprint)) != each.data_fingerprint
+    ]

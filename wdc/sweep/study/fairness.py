@@ -4,67 +4,57 @@ from collections.abc import Collection, Sequence
 
 from wdc.config import Config
 from wdc.errors import UserError
+from wdc.metrics import OBJECTIVES, uses_test_data
+from wdc.models.catalogue import MODELS
+from wdc.roles import marks_of, role_of
 from wdc.settings import nearest
 from wdc.sweep.record.results import Objective
-
-_SCALE = ("target.floor", "target.scale")
-_CRITIC = (*_SCALE, "critic.width")
-# The metrics that can be objectives, each with the settings that lower it for free.
-_METRICS: dict[str, tuple[str, ...]] = {
-    "val/accuracy": (),
-    "val/w2": _SCALE,
-    "val/delta_quad": _SCALE,
-    "val/delta_k": _CRITIC,
-    "val/delta_critic": _CRITIC,
-    "bound/radius": _CRITIC,
-    "speed/samples_per_second": (),
-    "speed/seconds": (),
-}
-_TRAINING_ONLY = ("perturb.train_severity", "perturb.train_views")
-_GRID_ONLY = {
-    **dict.fromkeys(
-        ("data.source", "data.archive", "data.protocol", "data.val_fraction", "data.test_fraction", "data.split_seed"),
-        "its trials would be compared on different validation data",
-    ),
-    **dict.fromkeys(("train.workers", "train.threads", "train.device"), "it decides how workers are started"),
-    "train.seed": "that would pick the luckiest seed (search.seeds gives a mean over seeds)",
-}
 
 
 def check_fair(objectives: Sequence[Objective], searched: Collection[str], configs: Sequence[Config]) -> None:
     """Raise a `UserError` that says why, if the objectives cannot rank the trials of this search."""
     for objective in objectives:
         _check_objective(objective, searched, configs)
-    if not any(objective.name in _METRICS for objective in objectives):
+    if not any(objective.name in OBJECTIVES for objective in objectives):
         raise UserError('A sweep needs a metric among its objectives, such as {"val/accuracy": "maximize"}.')
-    goals = dict(objectives)
     for name in searched:
-        if name in _GRID_ONLY:
-            raise UserError(f"{name} cannot be searched: {_GRID_ONLY[name]}. Make it an axis of the grid.")
-        if name == "perturb.severity" and goals.get(name) != "maximize":
-            raise UserError(
-                "Searching perturb.severity for accuracy alone would just pick the mildest one. Search "
-                'perturb.train_severity against a fixed severity, or add the objective "perturb.severity": "maximize".'
-            )
-        if name.startswith("perturb.") and name not in _TRAINING_ONLY and name not in goals:
-            raise UserError(
-                f"{name} changes the validation inputs, so a search would just pick the mildest value. "
-                "Make it an axis of the grid, or a second objective."
-            )
+        _check_searched(name, dict(objectives).get(name), configs)
+
+
+def _check_searched(name: str, direction: str | None, configs: Sequence[Config]) -> None:
+    field = Config.fields()[name]
+    role, other = role_of(field), marks_of(field).unfair_with
+    if role.search == "never":
+        raise UserError(f"{name} cannot be searched: {role.reason}. Make it an axis of the grid.")
+    if name == "perturb.severity" and direction != "maximize":
+        raise UserError(
+            "Searching perturb.severity for accuracy alone would just pick the mildest one. Search "
+            'perturb.train_severity against a fixed severity, or add the objective "perturb.severity": "maximize".'
+        )
+    if role.search == "as an objective" and not direction:
+        raise UserError(f"{name} cannot be searched alone: {role.reason}. Make it an axis, or a second objective.")
+    if other and any(config.flat()[other] for config in configs):
+        raise UserError(
+            f"{name} cannot be searched while {other} is set: its trials would be compared on different validation "
+            f"data. Give {name} one value, or leave {other} out."
+        )
 
 
 def _check_objective(objective: Objective, searched: Collection[str], configs: Sequence[Config]) -> None:
     name, direction = objective
     if direction not in ("maximize", "minimize"):
         raise UserError(f'The objective {name} must be "maximize" or "minimize", not {direction!r}.')
-    if name.startswith("test/"):
-        raise UserError(f"{name} cannot be an objective: test data never chooses anything. Use val/accuracy.")
-    if name in _METRICS:
-        if free := [setting for setting in _METRICS[name] if setting in searched]:
-            raise UserError(f"{name} cannot be an objective while {free[0]} is searched, which lowers it for free.")
-        if _METRICS[name] and ("model.kind" in searched or any(config.model.kind != "deepwdc" for config in configs)):
-            raise UserError(f"{name} cannot be an objective here: only model.kind=deepwdc has it.")
+    if uses_test_data(name):
+        raise UserError(
+            f"{name} cannot be an objective: test data never chooses anything. Use val/accuracy or val/robust_accuracy."
+        )
+    if metric := OBJECTIVES.get(name):
+        if free := [setting for setting in metric.moved_by if setting in searched]:
+            raise UserError(f"{name} cannot be an objective while {free[0]} is searched, which improves it for free.")
+        have_it = [kind for kind, model in MODELS.items() if model.wasserstein]
+        if metric.wasserstein and ("model.kind" in searched or any(c.model.kind not in have_it for c in configs)):
+            raise UserError(f"{name} cannot be an objective here: only model.kind={' or '.join(have_it)} has it.")
     elif name not in Config.fields():
-        raise UserError(f"{name} cannot be an objective. Did you mean {nearest(name, [*_METRICS, *searched])}?")
+        raise UserError(f"{name} cannot be an objective. Did you mean {nearest(name, [*OBJECTIVES, *searched])}?")
     elif Config.fields()[name].annotation not in (int, float, int | None, float | None):
         raise UserError(f"{name} cannot be an objective: it is not a number.")

@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(result.norms | {"rows": result.rows, "out": str(arguments.out)})
         return 0
-    print(f"{'':<16}", *(f"{name:>16}" for name in result.norms))
+    print(f"{'':<18}", *(f"{name:>16}" for name in result.norms))
     for caption, norms in result.rows.items():
-        print(f"{caption:<16}", *(f"{value:>16.4g}" for value in norms.values()))
+        print(f"{caption:<18}", *(f"{value:>16.4g}" for value in norms.values()))
     print(f"\nSamples: {arguments.out}")
     return 0

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 import torch
 from torch import Tensor
 
@@ -26,11 +27,9 @@ def aligned(originals: Tensor, clouds: Tensor) -> Tensor:
 
     A point takes the place of its nearest original, unless another is nearer. The rest fill the places that are left.
     """
-    from scipy.spatial import KDTree
-
     orders = np.full(clouds.shape[:2], -1)
     for order, original, cloud in zip(orders, originals.cpu().numpy(), clouds.cpu().numpy(), strict=True):
-        distances, places = KDTree(original).query(cloud)
+        distances, places = scipy.spatial.KDTree(original).query(cloud)
         closest_first = distances.argsort(kind="stable")
         taken, winners = np.unique(places[closest_first], return_index=True)
         order[taken] = closest_first[winners]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from wdc.errors import UserError
-from wdc.perturb.corruptions import clouds
+from wdc.perturb.corruptions import blur, clouds, digital, noise, weather
 from wdc.perturb.corruptions.kind import Kind
 from wdc.perturb.draws import Draws
 
-KINDS: dict[str, Kind] = clouds.KINDS
+KINDS: dict[str, Kind] = noise.KINDS | blur.KINDS | weather.KINDS | digital.KINDS | clouds.KINDS
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ KEYS = {
     "step_of_softmax": "steps",
     "bures_vs_pot": "kernels",
     "perturb_vs_best": "kernels",
-    "sweep_vs_stock": "sweeps",
+    "sweep_vs_tune": "sweeps",
+    "sweep_of_bare": "sweeps",
     "two_groups_vs_one": "sweeps",
     "two_workers_vs_one": "steps",
 }

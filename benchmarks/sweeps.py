@@ -1,17 +1,19 @@
-"""What a sweep costs: against Ray's documented recipe, with two groups against one, and per trial.
+"""What a sweep costs: against plain Ray Tune, against bare processes, two trials at a time against one, and per trial.
 
-python benchmarks/sweeps.py [sweep_vs_stock] [two_groups_vs_one] [trial_overhead] [--trials N]
+python benchmarks/sweeps.py [sweep_vs_tune] [sweep_of_bare] [two_groups_vs_one] [trial_overhead] [--trials N]
 """
 
 import argparse
 import json
 import multiprocessing
 import os
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -22,69 +24,83 @@ from wdc.sweep import Progress, Sweep, SweepRecord, SweepTrial
 USUAL = {"perturb.preset": "crop24", "train.epochs": 10, "train.threads": 1}
 SHORT = USUAL | {"train.epochs": 2, "bounds.final": False}
 TRIVIAL = SHORT | {"train.epochs": 1, "train.max_batches": 1, "model.width": 8}
+_FRESH = multiprocessing.get_context("spawn")
 
 
 class Stopwatch(Progress):
-    """When each trial finished."""
+    """When each trial started and finished."""
 
     def __init__(self) -> None:
-        self.finishes: list[float] = []
+        self.spans: dict[str, list[float]] = {}
 
     def changed(self, sweep: SweepRecord, trial: SweepTrial) -> None:
-        if trial.finished:
-            self.finishes.append(time.perf_counter())
+        self.spans.setdefault(trial.key, [time.perf_counter(), 0])[1] = time.perf_counter()
 
 
-def sweep_vs_stock(trials: int = 24) -> dict[str, float]:
+def sweep_vs_tune(trials: int = 24) -> dict[str, float]:
     """Wall time of short trials from a cold process, with MLflow, two at a time. The accuracies must agree."""
     ours, our_accuracies = _cold(_our_sweep, trials)
-    stock, stock_accuracies = _cold(_stock_sweep, trials)
-    if our_accuracies != stock_accuracies:
-        raise AssertionError(f"The two sweeps differ: {our_accuracies} against {stock_accuracies}")
-    return {"ratio": stock / ours, "stock_seconds": stock, "wdc_seconds": ours}
+    plain, plain_accuracies = _cold(_plain_tune, trials)
+    if our_accuracies != plain_accuracies:
+        raise AssertionError(f"The two sweeps differ: {our_accuracies} against {plain_accuracies}")
+    return {"ratio": plain / ours, "tune_seconds": plain, "wdc_seconds": ours}
 
 
-def two_groups_vs_one(trials: int = 14) -> dict[str, float]:
-    """Trials per second once the groups are warm, with MLflow."""
-    one, two = (_seconds_per_trial(USUAL, groups, trials) for groups in (1, 2))
+def sweep_of_bare(trials: int = 20) -> dict[str, float]:
+    """A warm sweep's trials per second, with MLflow, as a share of two processes' that store nothing."""
+    swept, bare = _swept(USUAL, 2, trials), _bare(USUAL, 2, trials)
+    return {"ratio": bare / swept, "sweep_seconds_per_trial": swept, "bare_seconds_per_trial": bare}
+
+
+def two_groups_vs_one(trials: int = 20) -> dict[str, float]:
+    """A warm sweep's trials per second, with MLflow, two at a time against one."""
+    one, two = _swept(USUAL, 1, trials // 2), _swept(USUAL, 2, trials)
     return {"ratio": one / two, "one_group_seconds_per_trial": one, "two_groups_seconds_per_trial": two}
 
 
 def trial_overhead(trials: int = 60) -> dict[str, float]:
-    """What a warm sweep adds to a trivial trial, against the bare loop in this process."""
-    swept = _seconds_per_trial(TRIVIAL, 1, trials)
-    with _scratch_home():
-        _train(TRIVIAL)
-        start = time.perf_counter()
-        for seed in range(trials):
-            _train(TRIVIAL | {"train.seed": seed})
-        bare = (time.perf_counter() - start) / trials
+    """What a warm sweep adds to a trivial trial."""
+    swept, bare = _swept(TRIVIAL, 1, trials), _bare(TRIVIAL, 1, trials)
     return {"overhead_seconds": swept - bare, "sweep_seconds_per_trial": swept, "bare_seconds_per_trial": bare}
 
 
-def _seconds_per_trial(settings: dict[str, Any], groups: int, trials: int) -> float:
+def _swept(settings: dict[str, Any], at_once: int, trials: int) -> float:
     watch = Stopwatch()
     with _scratch_home():
-        Sweep("timed", settings=settings, trials=trials).run({"cluster.concurrency": groups}, progress=watch)
-    warm = watch.finishes[groups - 1 :]
-    return (warm[-1] - warm[0]) / (len(warm) - 1)
+        Sweep("timed", settings=settings, trials=trials).run({"cluster.concurrency": at_once}, progress=watch)
+    return _seconds_per_trial([start for start, _ in watch.spans.values()], at_once)
+
+
+def _bare(settings: dict[str, Any], at_once: int, trials: int) -> float:
+    with _scratch_home(), ProcessPoolExecutor(at_once, _FRESH) as processes:
+        starts = processes.map(_train, [settings | {"train.seed": seed} for seed in range(trials)])
+        return _seconds_per_trial(sorted(starts), at_once)
+
+
+def _seconds_per_trial(starts: list[float], at_once: int) -> float:
+    """From one trial's start to the next in its process, so all that lies between trials counts.
+
+    Each process's first two trials are its warm-up, and its last has no successor.
+    """
+    warm = starts[2 * at_once :]
+    return statistics.fmean(later - start for start, later in zip(warm, warm[at_once:], strict=False)) / at_once
 
 
 @contextmanager
 def _scratch_home() -> Iterator[None]:
+    from wdc.data import load_data
+
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, WDC_HOME=folder):
         for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
             os.environ.pop(name, None)
+        load_data(Config().data)  # nobody pays for filling the cache
         yield
 
 
 def _cold(sweep: Callable[[int], list[float]], trials: int) -> tuple[float, list[float]]:
-    from wdc.data import load_data
-
     with _scratch_home():
-        load_data(Config().data)  # neither side pays for filling the cache
         start = time.perf_counter()
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, _FRESH) as process:
             accuracies = process.submit(sweep, trials).result()
         return time.perf_counter() - start, accuracies
 
@@ -94,67 +110,62 @@ def _our_sweep(trials: int) -> list[float]:
     return [trial.final["test/accuracy"] for trial in record.trials]
 
 
-def _train(settings: dict[str, Any]) -> None:
+@cache
+def _digits() -> Any:
     from wdc.data import load_data
+
+    return load_data(Config().data)
+
+
+def _train(settings: dict[str, Any]) -> float:
     from wdc.training import Trial
 
-    config = Config.build(settings)
-    trial = Trial(config, load_data(config.data))
+    start = time.time()
+    trial = Trial(Config.build(settings), _digits())
     list(trial.epochs())
     trial.finish()
+    return start
 
 
-def _stock_sweep(trials: int) -> list[float]:
-    """The recipe of Ray's user guide: a `TorchTrainer` inside each Tune trial. It saves no checkpoints or models."""
-    from wdc.tracking.store import Store
+def _plain_tune(trials: int) -> list[float]:
+    """A Tune function that holds its CPU, with reused actors and Tune's MLflow callback. It stores no model.
 
-    store = Store.current()
-    store.open()  # also switches MLflow's telemetry off
+    Ray is started as leanly as for wdc's sweep, and Tune's own log files and table are off.
+    """
+    from wdc.tracking.store import QUIET
 
-    import ray.train
+    folder = Path(os.environ["WDC_HOME"])
+    os.environ.update(QUIET, TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1")
+    os.chdir(folder)
+
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
-    from ray.train.torch import TorchTrainer
-    from ray.tune.integration.ray_train import TuneReportCallback
 
     from wdc.sweep.cluster.connection import connect
 
-    folder = Path(os.environ["WDC_HOME"])
-    os.chdir(folder)
-
-    def train_loop(settings: dict[str, Any]) -> None:
+    def train(choices: dict[str, Any]) -> None:
         from wdc.data import load_data
         from wdc.training import Trial
 
-        config = Config.build(settings)
+        config = Config.build(SHORT, {"train.seed": choices["seed"]})
         trial = Trial(config, load_data(config.data))
         for record in trial.epochs():
-            ray.train.report(record.metrics)
-        (folder / f"{config.train.seed}.json").write_text(json.dumps(trial.finish().metrics))
+            tune.report(record.metrics)
+        tune.report(trial.finish().metrics)
 
-    def driver(choices: dict[str, Any]) -> None:
-        run = ray.train.RunConfig(f"seed-{choices['seed']}", str(folder / "train"), callbacks=[TuneReportCallback()])
-        settings = SHORT | {"train.seed": choices["seed"]}
-        scaling = ray.train.ScalingConfig(num_workers=1)
-        TorchTrainer(train_loop, train_loop_config=settings, scaling_config=scaling, run_config=run).fit()
-
+    callback = MLflowLoggerCallback(f"sqlite:///{folder}/mlflow.db", experiment_name="plain")
     with connect():
-        tune.Tuner(
-            # The guide's driver holds a CPU, which on two cores would halve the concurrency.
-            tune.with_resources(driver, tune.PlacementGroupFactory([{"CPU": 0, "memory": 1}])),
+        results = tune.Tuner(
+            tune.with_resources(train, {"cpu": 1}),
             param_space={"seed": tune.grid_search(list(range(trials)))},
-            tune_config=tune.TuneConfig(max_concurrent_trials=2),
-            run_config=tune.RunConfig(
-                storage_path=str(folder / "tune"),
-                callbacks=[MLflowLoggerCallback(store.uri, experiment_name="stock")],
-                verbose=0,
-            ),
+            tune_config=tune.TuneConfig(max_concurrent_trials=2, reuse_actors=True),
+            run_config=tune.RunConfig(storage_path=str(folder / "tune"), callbacks=[callback], verbose=0),
         ).fit()
-    return [json.loads((folder / f"{seed}.json").read_text())["test/accuracy"] for seed in range(trials)]
+    return [result.metrics["test/accuracy"] for result in results]
 
 
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (sweep_vs_stock, two_groups_vs_one, trial_overhead)}
+    benchmarks = {f.__name__: f for f in (sweep_vs_tune, sweep_of_bare, two_groups_vs_one, trial_overhead)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("keys", nargs="*", metavar="KEY", help=", ".join(benchmarks))
     parser.add_argument("--trials", type=int)

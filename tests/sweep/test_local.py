@@ -58,7 +58,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     assert {address.is_loopback for address in peers([driver.popen, *driver.family])} == {True}
     commands = [name_of(process) for process in driver.popen.children(recursive=True)]
     assert not any("dashboard.py" in command for command in commands)
-    assert sum("RayTrainWorker" in command for command in commands) == 2
+    assert sum(command.startswith("ray::") and "Agent" not in command for command in commands) <= 2
 
     driver.popen.kill()
     assert_gone(driver.family)
@@ -146,8 +146,12 @@ def test_a_sweep_that_cannot_fit_or_only_fails_exits_non_zero(start):
 
 
 @pytest.mark.slow
-def test_short_trials_start_no_process_of_their_own(start, wdc_home):
-    driver = start(sys.executable, "-m", "tests.sweep.late_stand_ins", cwd=ROOT)
+@pytest.mark.parametrize("threads", [[1], [1, 2]])
+def test_short_trials_start_no_process_of_their_own(start, wdc_home, threads):
+    """Cells that need different resources also run side by side."""
+    driver = start(sys.executable, "-m", "tests.sweep.late_starts", *threads, cwd=ROOT)
     assert driver.wait() == 0, driver.output
-    assert read_sweep("late").counts() == {"complete": 20}
-    assert len(list(wdc_home.glob("stand-in-*"))) == 2
+    sweep = read_sweep("late")
+    assert sweep.counts() == {"complete": 20 * len(threads)}
+    assert len(list(wdc_home.glob("process-*"))) <= 2 * len(threads)
+    assert {trial.cell for trial in sweep.trials[:2]} == set(sweep.cells)

@@ -5,7 +5,7 @@ import pytest
 from wdc.config import Config, TrainConfig
 from wdc.errors import UserError
 from wdc.sweep import SweepRecord
-from wdc.sweep.cluster.connection import fit
+from wdc.sweep.cluster.capacity import fit
 from wdc.sweep.cluster.site import open_site
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.updates import Layout
@@ -71,9 +71,8 @@ def test_a_bad_uri_is_not_repeated():
 def test_a_node_that_lacks_the_data_or_the_storage_is_caught(tmp_path):
     (data := tmp_path / "data").mkdir()
     with open_site(Storage.of(SWEEP, str(tmp_path)), [Config.build({"data.source": data})]) as site:
-        site.check()
+        assert site.problem() is None
         data.rmdir()
         with pytest.raises(UserError, match="cannot see the data"):
-            site.check()
-    with pytest.raises(UserError, match="does not share"):
-        site.check()
+            site.worker()
+    assert "does not share" in site.problem()

@@ -81,7 +81,7 @@ def test_the_search_finds_the_optimum_and_prunes_only_within_a_cell(play):
     sweep = play(STUDY, trials=25)
     mild, severe = story(sweep).values()
     assert [severe] == list(story(play(STUDY, {"perturb.severity": 2}, trials=25, name="alone")).values())
-    assert mild[0] != severe[0]
+    assert mild[0] == severe[0] and mild[-1] != severe[-1]
     assert Counter(state for _, state, _ in severe)["pruned"] > 0
     assert all(epochs == 2 for _, state, epochs in severe if state == "pruned")
     assert all(abs(best.trial.choices["critic.weight"] - 0.3) < 0.03 for best in best_by_cell(sweep).values())
@@ -98,8 +98,8 @@ def test_a_search_is_seeded_and_a_resumed_one_repeats_the_unbroken_one(play):
 
 
 def test_a_search_that_forgets_old_trials_still_aims_and_resumes_exactly(play, monkeypatch):
-    monkeypatch.setattr("wdc.sweep.search.cell._RECENT", 20)
-    monkeypatch.setattr("wdc.sweep.search.cell._BEST", 2)
+    monkeypatch.setattr("wdc.sweep.search.studies._RECENT", 20)
+    monkeypatch.setattr("wdc.sweep.search.studies._BEST", 2)
     one_cell = {"perturb.severity": 0.5, "train.epochs": 1}
     unbroken = play(STUDY, one_cell, trials=70)
     play(STUDY, one_cell, trials=70, name="broken", updates=91)

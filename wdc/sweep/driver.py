@@ -1,15 +1,15 @@
 """Run a plan from start to end, and leave true records however it ends."""
 
 import signal
-import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from wdc.errors import UserError
 from wdc.files import home
+from wdc.sweep.cluster.capacity import Fit, fit
 from wdc.sweep.cluster.site import open_site
 from wdc.sweep.record.bookkeeper import Books
 from wdc.sweep.record.ledger import find_sweep, open_ledger
@@ -19,7 +19,6 @@ from wdc.sweep.study.candidates import Candidates, fit_to_data
 from wdc.sweep.study.comparability import declaration
 from wdc.sweep.study.plan import Plan
 
-_RESTARTS = 2
 _JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
 
 
@@ -39,10 +38,11 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
             plan, cells = fit_to_data(plan, ledger.sweep)
             if plan.left_out:
                 progress.note(f"Left out {len(plan.left_out)} cell(s) that do not suit the data; --dry-run lists them.")
+            for summary in dict.fromkeys(each.load(each.cell.config.data).summary for each in cells):
+                progress.note(summary)
             with Books(plan, declaration(plan, cells, ledger.sweep), ledger, progress) as books:
                 with _recording_the_end(books):
-                    for alike in _by_layout(cells):
-                        _run_cells(plan, alike, books)
+                    _run_cells(plan, cells, books)
                     books.begin()
                     require_a_success(books.sweep.trials)
                 books.end("complete")
@@ -52,70 +52,60 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
         raise SweepError(f"The sweep stopped: {error}. Run it again once that is put right.") from error
 
 
-def _by_layout(cells: Sequence[Candidates]) -> list[list[Candidates]]:
-    """Cells whose trials need other workers run after one another, each set on groups of its own."""
-    alike: dict[object, list[Candidates]] = {}
-    for candidates in cells:
-        train = candidates.cell.config.train
-        alike.setdefault((train.workers, train.threads, train.device), []).append(candidates)
-    return list(alike.values())
-
-
 def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
-    for restarts in range(_RESTARTS + 1):
-        schedule = Schedule(plan, cells, books)
-        if not schedule.remaining:
-            return
-        from ray.exceptions import RayError
+    ahead = Schedule(plan, cells, books)
+    if not (cells := ahead.open_cells):
+        return
+    from wdc.sweep.cluster import connection
 
-        try:
-            _run_on_ray(plan, cells, schedule, books)
-            return
-        except RayError as error:
-            if restarts == _RESTARTS:
-                raise SweepError(f"Ray keeps failing: {error}") from error
-            books.progress.note(f"One of Ray's own processes failed ({type(error).__name__}). Starting afresh.")
-            books.interrupt_trials()
-
-
-def _run_on_ray(plan: Plan, cells: Sequence[Candidates], schedule: Schedule, books: Books) -> None:
-    from ray.exceptions import RayError
-
-    from wdc.sweep.cluster import connection as cluster
-    from wdc.sweep.cluster.pool import open_pool
-
-    configs = [candidates.cell.config for candidates in cells]
     with ExitStack() as stack:
         stack.enter_context(_handling_sigterm())  # Ray replaces the handler, and this puts the caller's back
-        site = stack.enter_context(open_site(books.storage, configs))
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="wdc-", ignore_cleanup_errors=True))
+        site = stack.enter_context(open_site(books.storage, [each.cell.config for each in cells]))
         if _JOB_FOLDERS in Path.cwd().parts:  # a node that shares this disk replaces the job's folder with its own copy
             stack.enter_context(chdir(home()))
-        private = stack.enter_context(cluster.connect())
+        site = replace(site, private=stack.enter_context(connection.connect()))
         stack.enter_context(_handling_sigterm())
-        layout, groups, waits = cluster.fit(configs[0].train, plan.cluster, list(cluster.live_nodes().values()))
-        layout = replace(layout, private=private)
-        cluster.check_nodes(site, layout)
-        groups = min(groups, schedule.remaining)
-        books.progress.note(
-            f"{schedule.remaining} trial(s) to run, {groups} at a time, with {cluster.describe(layout)}. "
-            + ("Waiting for the cluster to grow." if waits else "Starting the workers.")
-        )
-        pool = stack.enter_context(open_pool(layout, groups, site, plan.cluster.retries, scratch))
+        nodes = connection.live_nodes()
+        fits = {each.cell.name: fit(each.cell.config.train, plan.cluster, nodes.values()) for each in cells}
+        connection.check_nodes(site, {layout for layout, _, _ in fits.values()})
+        books.progress.note(_outlook(ahead.remaining, fits.values()))
+        schedule = Schedule(plan, _on_the_workers(cells, fits, site.private), books)
         # Innermost, so that it comes before Ray's shutdown: `ray job stop` leaves three seconds to tell MLflow.
-        stack.enter_context(_recording_the_end(books, unless=RayError))
-        from wdc.sweep.cluster.tuning import run_trials  # slow to import, so done while the workers start
+        stack.enter_context(_recording_the_end(books))
+        from wdc.sweep.cluster.attempts import Attempts
+        from wdc.sweep.cluster.tuning import run_trials
 
         books.begin()
-        run_trials(schedule, pool, groups, scratch)
+        attempts = Attempts(schedule, fits, plan.cluster.retries, books.progress, connection.live_nodes)
+        run_trials(attempts, site)
+
+
+def _on_the_workers(cells: Sequence[Candidates], fits: Mapping[str, Fit], private: bool) -> list[Candidates]:
+    """The cells with their workers' device, and with one precision that suits all of those."""
+    from wdc.sweep.cluster.connection import workers_precision
+
+    layouts = {each.cell.name: fits[each.cell.name].layout for each in cells}
+    undecided = [each for each in cells if not (each.cell.config.train.precision or "train.precision" in each.machine)]
+    one_a_device = {layouts[each.cell.name].device: layouts[each.cell.name] for each in undecided}
+    suited = {workers_precision(layout, private) for layout in one_a_device.values()}
+    precision = suited.pop() if len(suited) == 1 else "float32"
+    return [each.on(layouts[each.cell.name].device, precision) for each in cells]
+
+
+def _outlook(trials: int, fits: Collection[Fit]) -> str:
+    kinds = ", or ".join(
+        f"{min(at_once, trials)} at a time, with {layout}" for layout, at_once, _ in dict.fromkeys(fits)
+    )
+    waits = any(fit.waits for fit in fits)
+    return (
+        f"{trials} trial(s) to run, {kinds}. {'Waiting for the cluster to grow' if waits else 'Starting the workers'}."
+    )
 
 
 @contextmanager
-def _recording_the_end(books: Books, unless: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+def _recording_the_end(books: Books) -> Iterator[None]:
     try:
         yield
-    except unless:
-        raise
     except Exception as error:
         books.end("failed", str(error))
         raise

@@ -1,1 +1,1 @@
-"""All that imports Ray."""
+"""Where trials run: Ray, its nodes and the workers. No other package imports Ray."""

@@ -1,35 +1,33 @@
-"""Start or join Ray, and fit a sweep to what it has."""
+"""Start or join Ray, and ask about its nodes."""
 
 import logging
-import math
 import os
-from collections.abc import Iterator, Mapping
+import socket
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from wdc.config import TrainConfig
 from wdc.errors import UserError
+from wdc.sweep.cluster.capacity import Nodes, slots
+from wdc.sweep.cluster.internals import lean_local_start, on_loopback
 from wdc.sweep.cluster.site import Site
-from wdc.sweep.record.updates import Layout
-from wdc.sweep.study.options import ClusterOptions
-
-Resources = Mapping[str, float]
+from wdc.sweep.record.updates import Layout, Place
 
 _LOCAL_SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, and probe no route for this node's address
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # what `on_loopback` does, for Ray's other processes
+    "RAY_enable_worker_prestart": "0",  # Tune's processes have an environment of their own, and could not use them
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # the agents end at once if the driver is killed
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if psutil.MACOS else "lo",
 }
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
-_GIB = 2**30
-_AUTOSCALED_TRIALS = 4
+_LONGEST_TEMP = 28  # Ray adds up to 75 bytes for a socket, whose path may have 103
 
 
 @contextmanager
@@ -47,11 +45,10 @@ def connect() -> Iterator[bool]:
     with ExitStack() as stack:
         stack.callback(ray.shutdown, wait_for_processes=True)
         if address == "local":
-            stack.enter_context(patch.dict(os.environ, _LOCAL_SWITCHES))
-            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))  # read on import
-            # Even when it serves no page, the dashboard process asks cloud metadata services where it runs.
-            with patch("ray._private.services.start_api_server", return_value=(None, None)):
-                ray.init("local", include_dashboard=False, object_store_memory=_GIB // 2, **_QUIET)
+            stack.enter_context(environment(_LOCAL_SWITCHES | short_temp()))
+            stack.enter_context(on_loopback())
+            with lean_local_start():
+                ray.init("local", include_dashboard=False, object_store_memory=2**29, **_QUIET)
         else:
             try:
                 ray.init(address, **_QUIET)
@@ -60,76 +57,61 @@ def connect() -> Iterator[bool]:
         yield address == "local"
 
 
-def here() -> NodeAffinitySchedulingStrategy:
-    """On the driver's node, so that losing any other node loses only workers."""
-    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+def short_temp() -> dict[str, str]:
+    """The variable that moves Ray's files to /tmp, if the temporary folder's path is too long for its sockets."""
+    folder = os.environ.get("RAY_TMPDIR", os.environ.get("TMPDIR", "/tmp"))
+    return {} if folder.startswith("/") and len(os.fsencode(folder)) <= _LONGEST_TEMP else {"RAY_TMPDIR": "/tmp"}
 
 
-def live_nodes() -> dict[str, Resources]:
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for a while."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def live_nodes() -> Nodes:
     return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
-def fit(train: TrainConfig, options: ClusterOptions, nodes: list[Resources]) -> tuple[Layout, int, bool]:
-    """What a trial gets, how many run at a time, and whether the first must wait for nodes to come."""
-    gpus = options.gpus_per_worker
-    if gpus is None:
-        gpus = float(train.device == "cuda" or (train.device is None and any(node.get("GPU") for node in nodes)))
-    if train.device == ("cpu" if gpus else "cuda"):
-        raise UserError(f"train.device={train.device} contradicts cluster.gpus_per_worker={gpus:g}.")
-    if 0 < gpus < 1 and train.workers > 1:
-        raise UserError(
-            "The workers of one trial cannot share a GPU. Use train.workers=1 or cluster.gpus_per_worker=1."
-        )
-    layout = Layout(train.workers, train.threads or 1, gpus)
-    slots = [_slots(node, layout) for node in nodes]
-    room, wanted = sum(slots) // layout.workers, options.concurrency
-    autoscale = _may_grow(nodes) if options.autoscale is None else options.autoscale
-    if room < (wanted or 1) and not autoscale:
-        total = {kind: sum(node.get(kind, 0) for node in nodes) for kind in ("CPU", "GPU")}
-        raise UserError(
-            f"{wanted or 1} trial(s) at a time with {describe(layout)} do not fit: Ray has {total['CPU']:g} CPU(s) "
-            f"and {total['GPU']:g} GPU(s) on {len(nodes)} node(s), which is room for {sum(slots)} such worker(s). "
-            "Lower train.workers, train.threads, cluster.gpus_per_worker or cluster.concurrency, "
-            "or set cluster.autoscale=true if more nodes will come."
-        )
-    # A group's processes take about 1.5 GiB before any data, and many-core machines run out of that first.
-    affordable = max(1, int(sum(node.get("memory", 0) for node in nodes) / (_GIB * (1 + layout.workers / 2))))
-    return layout, wanted or max(min(room, affordable), _AUTOSCALED_TRIALS * autoscale), room == 0
+def current_place() -> Place:
+    return Place(ray.get_runtime_context().get_node_id(), socket.gethostname(), *map(str, ray.get_gpu_ids()[:1]))
 
 
-def describe(layout: Layout) -> str:
-    gpus = f" and {layout.gpus:g} GPU" if layout.gpus else ""
-    return f"{layout.workers} worker(s) of {layout.cpus} CPU(s){gpus} each"
+def all_nodes_but(nodes: Collection[str]) -> dict[str, str]:
+    """A label selector that leaves these nodes out."""
+    return {"ray.io/node-id": f"!in({','.join(nodes)})"} if nodes else {}
 
 
-def check_nodes(site: Site, layout: Layout) -> None:
+def check_nodes(site: Site, layouts: Collection[Layout]) -> None:
     """Have every other node that could hold a worker check what it sees. Nodes that join later check on arrival."""
-    others = {node for node, resources in live_nodes().items() if _slots(resources, layout)} - {here().node_id}
-    check = ray.remote(num_cpus=0)(_problem)
-    for answer in [
+    others = {node for node, has in live_nodes().items() if any(slots(has, layout) for layout in layouts)}
+    check = ray.remote(num_cpus=0)(Site.problem)
+    checks = [
         check.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)).remote(site)
-        for node in others
-    ]:
-        if problem := ray.get(answer):
-            raise UserError(problem)
+        for node in others - {current_place().node}
+    ]
+    if problem := next(filter(None, ray.get(checks)), None):
+        raise UserError(problem)
 
 
-def _problem(site: Site) -> str | None:
+def workers_precision(layout: Layout, private: bool) -> str:
+    """The precision that suits the workers' hardware. On a cluster this waits for a node that can hold one."""
+    if private and not layout.gpus:
+        return _best_precision(layout.device)
     try:
-        site.check()
-    except UserError as error:
-        return str(error)
-    return None
+        return ray.get(ray.remote(num_cpus=layout.cpus, num_gpus=layout.gpus)(_best_precision).remote(layout.device))
+    except ray.exceptions.RayError:  # a broken node is dealt with once trials fail on it
+        return "float32"
 
 
-def _slots(node: Resources, layout: Layout) -> int:
-    """How many workers a node holds. A fraction of a GPU cannot straddle two cards."""
-    by_cpu = int(node.get("CPU", 0) // layout.cpus)
-    return min(by_cpu, int(node.get("GPU", 0)) * math.floor(1 / layout.gpus + 1e-6)) if layout.gpus else by_cpu
+def _best_precision(device: str) -> str:
+    from wdc.training.machine import best_precision
 
-
-def _may_grow(nodes: list[Resources]) -> bool:
-    """Ray has no call for this. But a head without CPUs expects workers, and `ray up` leaves its plan behind."""
-    plan = Path.home() / "ray_bootstrap_config.yaml"
-    launched = "RAY_ADDRESS" in os.environ and plan.is_file() and b"available_node_types" in plan.read_bytes()
-    return launched or not any(node.get("CPU") for node in nodes)
+    return best_precision(device)

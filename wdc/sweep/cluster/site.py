@@ -2,17 +2,23 @@
 
 import os
 import socket
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wdc.config import Config
+from wdc.config.stored import data_paths
 from wdc.errors import UserError
 from wdc.files import home
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.results import SweepError
+
+if TYPE_CHECKING:
+    from wdc.sweep.cluster.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -24,28 +30,37 @@ class Site:
     """A file that the driver has just put in the storage."""
     data_paths: list[Path]
     home: Path
+    scratch: str
+    """A temporary folder of the driver's."""
+    private: bool = False
+    """Whether Ray is the sweep's own, so that all workers are on this machine."""
 
-    def check(self) -> None:
-        """Raise a `UserError` if this node cannot reach it all."""
+    def problem(self) -> str | None:
+        """What this node cannot reach, if anything."""
         node = socket.gethostname()
         try:
             shared, reason = self.storage.read(self.marker) is not None, ""
         except SweepError as error:
             shared, reason = False, f" ({error})"
         if not shared:
-            raise UserError(
+            return (
                 f"The node {node} does not share the checkpoint storage {self.storage}{reason}. "
                 "Set cluster.storage to a folder that all nodes mount, or to a URI such as s3://bucket/path."
             )
         for path in self.data_paths:
             if not os.access(path, os.R_OK):
-                raise UserError(f"The node {node} cannot see the data at {path}. Put it at that path on every node.")
+                return f"The node {node} cannot see the data at {path}. Put it at that path on every node."
+        return None
 
-    def enter(self) -> None:
-        """Check this node, and use the driver's data cache if it can be seen from here."""
-        self.check()
+    def worker(self) -> "Worker":
+        """A worker in this process, if the node passes the check. It uses the driver's data cache if it sees it."""
+        if problem := self.problem():
+            raise UserError(problem)
         if self.home.is_dir():
             os.environ["WDC_HOME"] = str(self.home)
+        from wdc.sweep.cluster.worker import Worker  # only workers import PyTorch
+
+        return Worker(self.storage)
 
 
 @contextmanager
@@ -55,8 +70,10 @@ def open_site(storage: Storage, configs: Iterable[Config]) -> Iterator[Site]:
         storage.write(marker, b"wdc")
     except SweepError as error:
         raise UserError(str(error)) from None
-    places = {Path(place) for config in configs for place in (config.data.source, config.data.archive) if place}
+    places = {path for config in configs for path in data_paths(config)}
     try:
-        yield Site(storage, marker, [path for path in places if path.is_absolute() and path.exists()], home())
+        with tempfile.TemporaryDirectory(prefix="wdc-", ignore_cleanup_errors=True) as scratch:
+            paths = [path for path in places if path.exists()]
+            yield Site(storage, marker, paths, home(), scratch)
     finally:
         storage.delete(marker)

@@ -1,98 +1,76 @@
-"""What every rank of a warm group does: run one trial after another. Rank 0 speaks for the group."""
+"""What a worker does with a trial, alone or as one rank of a group. It keeps the data loaded for the next trial."""
 
 import gc
 import pickle
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from collections.abc import Generator
 
-import ray
 import torch
 import torch.distributed as dist
 
-from wdc.config import Config, DataConfig
+from wdc.config import DataConfig, Resolved
 from wdc.data import Data, load_data
 from wdc.errors import UserError
-from wdc.records import EpochRecord
-from wdc.sweep.cluster.site import Site
+from wdc.records import EpochRecord, State
+from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.results import SweepError
-from wdc.sweep.record.updates import Job, Update, checkpoint_name
+from wdc.sweep.record.updates import Job, Steps, Update, checkpoint_name
 from wdc.training import Trial
 from wdc.training.machine import World
-
-T = TypeVar("T")
 
 
 class _UnseenDataError(SweepError):
     pass
 
 
-@dataclass
 class Worker:
-    pool: Any
-    group: str
-    site: Site
-    device: str
-    _data: dict[DataConfig, Data] = field(default_factory=dict)
-
-    def serve(self) -> None:
-        try:
-            self.site.enter()
-        except UserError as error:
-            ray.get(self.pool.halt.remote(error))
-            raise
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._data: dict[DataConfig, Data] = {}
         gc.freeze()  # the libraries' objects need no more scanning
-        placement = ray.util.get_current_placement_group()
-        while True:
-            if job := _from_leader(lambda: ray.get(self.pool.take.remote(self.group, placement))):
-                self._attempt(job)
 
-    def _attempt(self, job: Job) -> None:
+    def run(self, job: Job) -> Steps:
+        """Raises only if another rank has died."""
         try:
-            self._train(job)
-            return
+            ending = yield from self._train(job)
         except SweepError as error:  # a full disk, say: the trial can go on once that is put right
-            ray.get(self.pool.halt.remote(UserError(str(error)) if isinstance(error, _UnseenDataError) else error))
-            raise
+            ending = Update(halt=UserError(str(error)) if isinstance(error, _UnseenDataError) else error)
         except Exception as error:
             if _is_lost_peer(error):
                 raise
-            self._report(job, Update(state="failed", error=traceback.format_exc().strip()))
-            if _is_broken_gpu(error) or not ray.get(self.pool.agree.remote(self.group, job.key, repr(error))):
-                raise
-        gc.collect()  # the traceback held the trial's memory, and that may be what ran out
-        torch.cuda.empty_cache()
+            # After a failed kernel, every later CUDA call in the process fails too.
+            spent = isinstance(error, torch.AcceleratorError)
+            ending = Update(state="failed", error=traceback.format_exc().strip(), spent=spent)
+        if ending.error or job.layout.gpus:
+            gc.collect()  # a failed trial's memory may be what ran out, and other trials may share the card
+            if not ending.spent:
+                torch.cuda.empty_cache()
+        yield ending
 
-    def _train(self, job: Job) -> None:
-        config: Config = pickle.loads(job.config)
-        storage, checkpoint = self.site.storage, checkpoint_name(job.key)
-        trial = Trial(config, self._load(config.data, job.data_fingerprint), device=self._device())
-        pruned = False
-        if saved := _from_leader(lambda: storage.read(checkpoint)):
-            trial.restore(saved)
-            pruned = self._report_epochs(job, trial.history)
+    def _train(self, job: Job) -> Generator[Update, bool | None, Update]:
+        config: Resolved = pickle.loads(job.config)
+        world, checkpoint = World.current(), checkpoint_name(job.key)
+        trial = Trial(config, self._load(config.data, job.data_fingerprint), device=self._device(job))
+
+        def news(records: list[EpochRecord]) -> Update:
+            return Update(epochs=list(records), awaits_verdict=records[-1].epoch in job.prunable)
+
+        pruned: bool | None = False
+        if (saved := world.from_first(None if world.rank else self._storage.read(checkpoint))) is not None:
+            damaged = Update(note="has a damaged checkpoint, and starts again")
+            pruned = yield news(trial.history) if trial.restore(saved) else damaged
         if not pruned:
             for record in trial.epochs():
-                if record.epoch > 0 and _is_leader():
-                    storage.write(checkpoint, trial.checkpoint())  # first, so a recorded epoch is never run again
-                if pruned := self._report_epochs(job, [record]):
+                if record.epoch > 0 and world.rank == 0:
+                    self._storage.write(checkpoint, trial.checkpoint())  # first, so no recorded epoch is run again
+                if pruned := (yield news([record])):
                     break
         outcome = trial.finish(evaluate=not pruned)
-        if _is_leader():
-            self._report(
-                job, Update(state="pruned" if pruned else "complete", final=outcome.metrics, files=outcome.files)
-            )
+        state: State = "pruned" if pruned else "complete"
+        return Update(epochs=trial.history[-1:], state=state, final=outcome.metrics, files=outcome.files)
 
-    def _report_epochs(self, job: Job, records: list[EpochRecord]) -> bool:
-        update = Update(epochs=list(records), awaits_verdict=records[-1].epoch in job.prunable)
-        return _from_leader(lambda: self._report(job, update))
-
-    def _report(self, job: Job, update: Update) -> bool:
-        return ray.get(self.pool.report.remote(self.group, job.key, update))
-
-    def _device(self) -> torch.device:
-        return torch.device("cuda", torch.cuda.current_device()) if self.device == "cuda" else torch.device("cpu")
+    def _device(self, job: Job) -> torch.device:
+        return torch.device("cuda", torch.cuda.current_device()) if job.layout.gpus else torch.device("cpu")
 
     def _load(self, config: DataConfig, fingerprint: str) -> Data:
         if config not in self._data:
@@ -105,21 +83,7 @@ class Worker:
         return self._data[config]
 
 
-def _is_leader() -> bool:
-    return World.current().rank == 0
-
-
-def _from_leader(get: Callable[[], T]) -> T:
-    """Call `get` on rank 0, and give its result to every rank."""
-    return cast(T, World.current().from_first(get() if _is_leader() else None))
-
-
 def _is_lost_peer(error: Exception) -> bool:
     """Whether another process died, which is no fault of the trial. Gloo raises plain `RuntimeError`s."""
     from_gloo = dist.is_initialized() and isinstance(error, RuntimeError) and "gloo" in str(error).lower()
-    return from_gloo or isinstance(error, dist.DistError | ray.exceptions.RayError)
-
-
-def _is_broken_gpu(error: Exception) -> bool:
-    """After a failed kernel, every later CUDA call in the process fails too."""
-    return isinstance(error, torch.AcceleratorError)
+    return from_gloo or isinstance(error, dist.DistError)

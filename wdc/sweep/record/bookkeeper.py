@@ -11,7 +11,7 @@ from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.ledger import Ledger, read_files, sweep_folder
 from wdc.sweep.record.results import Progress, SweepTrial, best_by_cell
 from wdc.sweep.record.updates import Update, checkpoint_name
-from wdc.sweep.search.cell import Journal
+from wdc.sweep.search.studies import Journal
 from wdc.sweep.study.plan import Plan
 
 if TYPE_CHECKING:
@@ -54,8 +54,9 @@ class Books(ExitStack):
         return trial
 
     def resume(self, trial: SweepTrial) -> None:
-        self._ledger.set_state(trial, "running")
-        self._announce(trial)
+        if trial.state != "running":
+            self._ledger.set_state(trial, "running")
+            self._announce(trial)
 
     def record(self, trial: SweepTrial, update: Update) -> None:
         if update.note:
@@ -64,8 +65,10 @@ class Books(ExitStack):
         for record in update.epochs:
             self._ledger.add_epoch(trial, record)
         if update.state != "running":
+            # A trial that lost its checkpoint has run its epochs again, and the ledger keeps their first values.
+            rerun = update.epochs[-1].metrics if update.epochs and update.epochs[-1] != trial.epochs[-1] else {}
             self._ledger.add_files(trial, update.files)
-            self._ledger.set_state(trial, update.state, update.final, update.error)
+            self._ledger.set_state(trial, update.state, rerun | update.final, update.error)
             self.storage.delete(checkpoint_name(trial.key))
             if self._journal:
                 self._journal.add(trial)

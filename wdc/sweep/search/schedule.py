@@ -1,13 +1,15 @@
 """Which trial runs next, and what becomes of its news. This knows nothing of Ray."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from wdc.config import Config
+from wdc.config import Resolved
 from wdc.sweep.record.bookkeeper import Books
 from wdc.sweep.record.results import SweepError, SweepTrial, best_trial
 from wdc.sweep.record.updates import Update
-from wdc.sweep.search.cell import CellSearch
+from wdc.sweep.search.pruning import Pruner
+from wdc.sweep.search.sampling import Proposer
+from wdc.sweep.search.studies import forgets_now, remembered
 from wdc.sweep.study.candidates import Candidates, Choices
 from wdc.sweep.study.plan import Plan
 
@@ -18,7 +20,7 @@ class Start(NamedTuple):
     """A trial that has been recorded as running, and what its workers need to know."""
 
     trial: SweepTrial
-    config: Config
+    config: Resolved
     prunable: range
 
 
@@ -26,17 +28,21 @@ class Lane:
     """One cell's trials: first the interrupted ones, then the search, then the best settings with other seeds."""
 
     def __init__(self, plan: Plan, candidates: Candidates, past: Sequence[SweepTrial], books: Books) -> None:
-        self.cell, self._candidates, self._objectives, self._books = candidates.cell, candidates, plan.objectives, books
+        self.cell, self.candidates, self._objectives, self._books = candidates.cell, candidates, plan.objectives, books
+        drawn = sum(not trial.repeat_of for trial in past)
         past = [trial for trial in past if not (plan.search.retry_failed and trial.state == "failed")]
         self._tried = [trial for trial in past if not trial.repeat_of]
         self._repeats = [trial for trial in past if trial.repeat_of]
         self._waiting = [trial for trial in past if not trial.finished]
-        self._search = CellSearch(candidates, plan.objectives, plan.search, self._tried)
+        self._finished = [trial for trial in self._tried if trial.finished]
+        self._proposer, self._pruner = Proposer(plan, candidates, self._tried, drawn), Pruner(plan, self.cell)
+        self._recall()
         self.running: dict[str, SweepTrial] = {}
 
     @property
-    def started(self) -> int:
-        return len(self._tried) + len(self._repeats) - len(self._waiting)
+    def turn(self) -> tuple[bool, int, int]:
+        """The cell with the lowest goes next."""
+        return not self._waiting, len(self._tried) + len(self._repeats) - len(self._waiting), len(self.running)
 
     @property
     def remaining(self) -> int:
@@ -53,17 +59,17 @@ class Lane:
             trial = self._waiting.pop(0)
             self._books.resume(trial)
             if not trial.repeat_of:
-                self._search.adopt(trial.choices)
+                self._proposer.adopt(trial.choices)
         elif len(self._tried) < self.cell.trials:
-            self._tried.append(trial := self._create(self._search.propose(), self.cell.config.train.seed, None))
+            self._tried.append(trial := self._create(self._proposer.propose(), self.cell.config.train.seed, None))
         elif missing := self._missing_seeds():
             leader, seed = missing[0]
             self._repeats.append(trial := self._create(leader.choices, seed, leader.key))
         else:
             return None
         self.running[trial.key] = trial
-        config = self._candidates.make(trial.choices | {"train.seed": trial.settings["train.seed"]}).resolved
-        return Start(trial, config, range(0) if trial.repeat_of else self._search.prunable(config.train.epochs))
+        config = self.candidates.make(trial.choices | {"train.seed": trial.settings["train.seed"]}).resolved
+        return Start(trial, config, range(0) if trial.repeat_of else self._pruner.epochs)
 
     def hear(self, key: str, update: Update) -> bool:
         """Record news of a running trial. Returns whether to prune it."""
@@ -72,8 +78,22 @@ class Lane:
         if trial.finished:
             del self.running[key]
             if not trial.repeat_of:
-                self._search.finish(trial)
-        return update.awaits_verdict and self._search.should_prune(trial)
+                self._proposer.finish(trial)
+                self._pruner.finish(trial)
+                self._finished.append(trial)
+                if forgets_now(self._finished):
+                    self._recall()
+        # A trial that lost its checkpoint runs epochs again that it has already passed.
+        is_latest = update.awaits_verdict and update.epochs[-1].epoch == trial.epochs[-1].epoch
+        return is_latest and self._pruner.should_prune(trial)
+
+    def put_back(self, key: str) -> None:
+        self._waiting.append(self.running.pop(key))
+
+    def _recall(self) -> None:
+        trials = remembered(self._finished, self._objectives)
+        self._proposer.recall(trials)
+        self._pruner.recall(trials)
 
     def _missing_seeds(self) -> list[tuple[SweepTrial, int]]:
         if self.cell.seeds == 1:
@@ -91,7 +111,7 @@ class Lane:
         return [(leader, seed) for seed in seeds if seed not in done]
 
     def _create(self, choices: Choices, seed: int, repeat_of: str | None) -> SweepTrial:
-        candidate = self._candidates.make(choices | {"train.seed": seed})
+        candidate = self.candidates.make(choices | {"train.seed": seed})
         trial = SweepTrial(
             **candidate.record(),
             number=len(self._books.sweep.trials),
@@ -116,17 +136,26 @@ class Schedule:
     def remaining(self) -> int:
         return sum(lane.remaining for lane in self._lanes.values())
 
-    def start(self) -> Start | None:
-        for lane in sorted(self._lanes.values(), key=lambda lane: (lane.started, len(lane.running))):
+    @property
+    def open_cells(self) -> list[Candidates]:
+        """Those that may start more trials."""
+        return [lane.candidates for lane in self._lanes.values() if lane.remaining]
+
+    def start(self, cells: Container[str] | None = None) -> Start | None:
+        """The next trial, of any cell or of one of these."""
+        lanes = [lane for name, lane in self._lanes.items() if cells is None or name in cells]
+        for lane in sorted(lanes, key=lambda lane: lane.turn):
             if start := lane.start():
                 self._running[start.trial.key] = lane
                 return start
         return None
 
+    def put_back(self, key: str) -> None:
+        """Have a running trial start again, before any new one."""
+        self._running.pop(key).put_back(key)
+
     def hear(self, key: str, update: Update) -> bool:
         """Record news of a trial. Returns whether to prune it, and raises if the sweep cannot go on."""
-        if update.halt:
-            raise update.halt
         prune = self._running[key].hear(key, update)
         if update.state != "running":
             del self._running[key]

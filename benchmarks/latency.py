@@ -44,10 +44,13 @@ STEPS = {
 }
 
 
-def python(*words: str) -> tuple[float, str]:
+def python(*words: str, status: int = 0) -> tuple[float, str]:
+    """A command's seconds and output. One that ends with another status stops the benchmark."""
     start = time.perf_counter()
-    printed = subprocess.run([sys.executable, *words], capture_output=True, text=True).stdout
-    return time.perf_counter() - start, printed
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    if done.returncode != status:
+        sys.exit(f"python {' '.join(words)} ended with {done.returncode}:\n{done.stderr}")
+    return time.perf_counter() - start, done.stdout
 
 
 def commands(source: str) -> dict[str, float]:
@@ -69,7 +72,7 @@ def commands(source: str) -> dict[str, float]:
             "predict": ["predict", model, f"{folder}/preview.png"],
             "status": ["status"],
         }.items():
-            seconds[f"wdc {name}"] = python("-m", "wdc", *words)[0]
+            seconds[f"wdc {name}"] = python("-m", "wdc", *words, status=2 if "misspelt" in name else 0)[0]
     return seconds
 
 

@@ -19,16 +19,20 @@ ON_A_CPU = {
     "DenseNet121": {"model.kind": "densenet121", "model.stride": 4, "train.batch_size": 256},
 }
 PRESETS = ["shuffle", "affine", "crop24", "crop16"]
+# The paper trains at the tested severity alone.
+AS_IN_THE_PAPER = {"perturb.train_milder": 0}
 
 sweep = Sweep(
     "table1_images",
-    settings={"data.source": "cifar10", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
+    settings=AS_IN_THE_PAPER
+    | {"data.source": "cifar10", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
     grid={"model": MODELS | ON_A_CPU, "perturb.preset": PRESETS},
 )
 full = replace(
     sweep,
     name="table1_images_full",
-    settings={"data.source": "cifar10", "train.seconds": 600, "train.device": "cuda", "search.seeds": 3},
+    settings=AS_IN_THE_PAPER
+    | {"data.source": "cifar10", "train.seconds": 600, "train.device": "cuda", "search.seeds": 3},
     grid={"model": MODELS, "perturb.preset": PRESETS},
     search={
         "train.lr": Range(0.005, 0.05, log=True),

@@ -19,16 +19,20 @@ ON_A_CPU = {
     "DGCNN": {"model.kind": "dgcnn", "model.width": 32, "train.batch_size": 16},
 }
 PRESETS = ["jitter1", "jitter2", "jitter3"]
+# The paper trains at the tested severity alone.
+AS_IN_THE_PAPER = {"perturb.train_milder": 0}
 
 sweep = Sweep(
     "table2_points",
-    settings={"data.source": "modelnet10", "train.seconds": 120, "train.threads": 2, "train.device": "cpu"},
+    settings=AS_IN_THE_PAPER
+    | {"data.source": "modelnet10", "train.seconds": 120, "train.threads": 2, "train.device": "cpu"},
     grid={"model": MODELS | ON_A_CPU, "perturb.preset": PRESETS},
 )
 full = replace(
     sweep,
     name="table2_points_full",
-    settings={"data.source": "modelnet10", "train.seconds": 120, "train.device": "cuda", "search.seeds": 3},
+    settings=AS_IN_THE_PAPER
+    | {"data.source": "modelnet10", "train.seconds": 120, "train.device": "cuda", "search.seeds": 3},
     grid={"model": MODELS, "perturb.preset": PRESETS},
     search={
         "train.lr": Range(0.005, 0.05, log=True),

@@ -1,6 +1,9 @@
 """No test calls an outside address or writes to the user's home."""
 
+import json
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -30,3 +33,24 @@ def wdc_home(tmp_path, monkeypatch):
     """An empty WDC_HOME of the test's own."""
     monkeypatch.setenv("WDC_HOME", str(tmp_path / "wdc_home"))
     return tmp_path / "wdc_home"
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `wdc` in this process, checks its exit status, and gives its JSON or all that it printed."""
+    from wdc.cli.main import main
+
+    def run(*words, status=0):
+        assert main([str(word) for word in words]) == status, capsys.readouterr()
+        printed = capsys.readouterr()
+        return json.loads(printed.out) if "--json" in words and not status else printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def released_home(tmp_path, monkeypatch):
+    """A WDC_HOME of format 1, moved here from where it was written. The data of one run lies beside it, as `photos`."""
+    shutil.unpack_archive(Path(__file__).parent / "stored/home-1.tar.xz", tmp_path, filter="data")
+    monkeypatch.setenv("WDC_HOME", str(tmp_path / "wdc_results"))
+    return tmp_path / "wdc_results"

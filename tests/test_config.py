@@ -2,7 +2,10 @@ import pytest
 
 from wdc.config import Config
 from wdc.errors import UserError
+from wdc.metrics import METRICS, OBJECTIVES, uses_test_data
+from wdc.roles import Role, marks_of
 from wdc.settings import parse_assignments, read_toml
+from wdc.sweep.study.options import SweepConfig
 
 
 @pytest.mark.parametrize(
@@ -34,3 +37,22 @@ def test_later_layers_win_and_settings_survive_a_round_trip(tmp_path):
     config = Config.build(read_toml(tmp_path / "a.toml"), {"train.seconds": "auto", "perturb.function": "a.py:f"})
     assert (config.train.epochs, config.train.seconds, config.data.source) == (3, None, "a b")
     assert Config.build(config.flat()) == config
+
+
+@pytest.mark.parametrize("name", SweepConfig.fields())
+def test_every_setting_has_exactly_one_role(name):
+    field = SweepConfig.fields()[name]
+    assert len([fact for fact in field.metadata if isinstance(fact, Role)]) == 1
+    marks = marks_of(field)
+    assert {marks.belongs_to, marks.unfair_with} <= {None, *Config.fields()}
+
+
+def test_metrics_name_real_settings_and_no_objective_reads_test_data():
+    assert {name for metric in METRICS.values() for name in metric.moved_by} <= set(Config.fields())
+    assert {"val/balanced_accuracy", "val/robust_accuracy"} <= set(OBJECTIVES)
+    assert not any(map(uses_test_data, OBJECTIVES))
+
+
+def test_a_changed_copy_remembers_what_was_given():
+    config = Config.build({"train.epochs": 20, "train.lr": "auto"}).updated({"critic.width": 8})
+    assert sorted(config.given()) == ["critic.width", "train.epochs"]

@@ -17,15 +17,17 @@ import torch
 import wdc.data
 from wdc.config import Config, Resolved
 from wdc.config.stored import data_paths, functions_of
+from wdc.data.datasets.benchmarks import located
 from wdc.errors import UserError
 from wdc.files import write_atomically
 from wdc.records import EpochRecord, TrialRecord
-from wdc.runs import RunFolder, check_out, open_run
+from wdc.runs import RunFolder, check_out, open_run, require_unused
 from wdc.settings import flatten, read_toml
 from wdc.tracking import Recorder, fetch_model
 from wdc.training import Predictor, Trial
 from wdc.training.defaults import describe_trial, resolve
 from wdc.training.machine import choose_device
+from wdc.training.suite import check_suite
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[float, list[EpochRecord]], None]
@@ -64,11 +66,14 @@ def train(
         config = config.updated({"data.source": wdc.data.from_torch(train_data, test_data)})
     elif test_data is not None:
         raise UserError("test_data needs train_data as well.")
-    config = config.model_copy(update={"data": wdc.data.locate(config.data)})
+    config = located(config)
     folder = check_out(Path(out), data_paths(config)) if out else None
     load_data = cache(wdc.data.load_data)
     choose_device(config.train)
-    new = TrialRecord(**describe_trial(config, resolve(config, load_data(config.data)), load_data(config.data)))
+    data = load_data(config.data)
+    print(data.summary, file=sys.stderr)
+    check_suite(config, data)
+    new = TrialRecord(**describe_trial(config, resolve(config, data), data))
     with open_run(folder, new, lambda params: load_data(Config.build(params).data).fingerprint) as run:
         # A run that goes on keeps what it recorded, whatever this release would choose.
         resolved = Resolved.of(new.params, run.record.kept_by(new), functions_of(config))
@@ -94,9 +99,21 @@ def load(model: PathLike) -> Predictor:
         return Predictor.load(fetch_model(str(model), Path(scratch)))
 
 
-def evaluate(model: PathLike, settings: Mapping[str, Any] | None = None) -> dict[str, float]:
-    """A stored model's test metrics, optionally under other `data` and `perturb` settings."""
-    return load(model).evaluate(flatten(settings or {}))
+def evaluate(
+    model: PathLike, settings: Mapping[str, Any] | None = None, *, out: PathLike | None = None
+) -> dict[str, float]:
+    """A stored model's test metrics, optionally under other `data`, `perturb` and `test` settings.
+
+    With `out`, the results and each input's predictions are stored in that folder, which `wdc report` can read.
+    """
+    predictor = load(model)
+    config = predictor.settings_for(flatten(settings or {}))
+    if folder := check_out(Path(out), data_paths(config)) if out else None:
+        require_unused(folder)
+    record, files = predictor.score(config)
+    if folder:
+        RunFolder(folder, record).complete(record.final, files)
+    return record.final
 
 
 def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Progress | None) -> None:

@@ -12,19 +12,8 @@ from PIL import Image
 
 import wdc
 from tests.sweep.processes import hear_ctrl_c
-from wdc.cli.main import main
 
 OFFLINE = ["tracking.enabled=false", "train.threads=1", "bounds.refit_steps=2"]
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*words, status=0):
-        assert main([str(word) for word in words]) == status
-        printed = capsys.readouterr()
-        return json.loads(printed.out) if "--json" in words and not status else printed.out + printed.err
-
-    return run
 
 
 @pytest.fixture(scope="module")

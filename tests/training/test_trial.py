@@ -1,5 +1,5 @@
 import math
-import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -110,12 +110,22 @@ def test_test_data_is_used_only_by_a_full_finish():
         done.finish()
 
 
-def test_a_time_budget_replaces_the_epochs():
-    timed, shares = trial(QUICK, {"train.seconds": 1.5}, data=random_data(CLOUD)), []
-    start = time.perf_counter()
-    list(timed.epochs(shares.append))
-    assert time.perf_counter() - start >= 1.5 > timed.history[-2].metrics["speed/seconds"] or len(timed.history) == 2
-    assert shares == sorted(shares)
+def test_a_time_budget_replaces_the_epochs(monkeypatch):
+    """The clock moves only in steps, by a second each, so that a busy machine changes nothing."""
+    timed, shares = trial(QUICK, {"train.seconds": 7}, data=random_data(CLOUD)), []
+    monkeypatch.setattr("wdc.training.trial.time", SimpleNamespace(perf_counter=lambda: len(shares)))
+    assert [record.metrics["speed/seconds"] for record in timed.epochs(shares.append)] == [0, 2, 4, 6, 7]
+    assert shares == pytest.approx([step / 7 for step in range(7)])
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda blob: blob[: len(blob) // 2], lambda blob: b"", lambda blob: bytes(len(blob))]
+)
+def test_a_damaged_checkpoint_leaves_the_trial_at_its_start(damage):
+    done, again = trained(QUICK, data=random_data(CLOUD)), trial(QUICK, data=random_data(CLOUD))
+    assert not again.restore(damage(done.checkpoint()))
+    assert not again.restore(trained(QUICK, {"model.width": 8}, data=random_data(CLOUD)).checkpoint())
+    assert results(again.epochs()) == results(done.history)
 
 
 def test_a_diverging_trial_says_so():
@@ -129,6 +139,7 @@ def test_a_diverging_trial_says_so():
         ({"model.kind": "dgcnn"}, "does not take images"),
         ({"model.stem": "voxels"}, "does not take images"),
         ({"target.family": "axis", "model.feature_dim": 8, "target.rank": 3}, "nearest valid rank is 2"),
+        ({"perturb.preset": "shuffle", "perturb.cell": 32, "model.stride": 16}, "only one feature point"),
         ({"train.batch_size": 4, "train.workers": 4}, "too small"),
     ],
 )

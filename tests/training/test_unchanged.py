@@ -11,16 +11,19 @@ from wdc.training import Predictor
 
 STORED = Path(__file__).parents[1] / "stored/1"
 CURVES = {
-    "gated": [2.7541, 2.6832, 2.5929, 2.5595],
-    "pointwise": [2.814, 2.7952, 2.7556, 2.8242],
+    "gated": [2.6992, 2.5241, 2.172, 1.8495],
+    "pointwise": [2.7691, 2.7304, 2.6051, 2.4816],
 }
 
 
 @pytest.mark.parametrize("encoder", CURVES)
 def test_the_loss_curve(encoder):
-    settings = {"perturb.preset": "crop24", "train.epochs": 4, "train.batch_size": 32, "train.device": "cpu"}
-    history = trained(QUICK, settings, {"model.encoder": encoder, "model.depth": 3}).history
-    assert [record.metrics["train/loss"] for record in history[1:]] == pytest.approx(CURVES[encoder], rel=0.01)
+    """Each curve falls by many times the tolerance, so a fault in any part of the step shows."""
+    settings = {"perturb.preset": "crop24", "perturb.severity": 0.1, "perturb.train_milder": 0}
+    budget = {"train.epochs": 4, "train.max_batches": 8, "train.batch_size": 32, "train.device": "cpu"}
+    model = {"model.encoder": encoder, "model.depth": 3}
+    losses = [record.metrics["train/loss"] for record in trained(QUICK, settings, budget, model).history[1:]]
+    assert losses == pytest.approx(CURVES[encoder], rel=0.01)
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
@@ -36,5 +39,5 @@ def test_stored_models_still_give_their_answers(folder):
 def test_a_stored_checkpoint_still_resumes():
     model = Predictor.load(STORED / "polar")
     resumed = trial(model.config.flat(), data=random_data(model.spec.shape))
-    resumed.restore((STORED / "polar/checkpoint.safetensors").read_bytes())
+    assert resumed.restore((STORED / "polar/checkpoint.safetensors").read_bytes())
     assert [record.epoch for record in resumed.epochs()] == [2]

@@ -2,8 +2,11 @@
 
 import argparse
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wdc.records import Score
 
 
 def add_settings(parser: argparse.ArgumentParser, meaning: str) -> None:
@@ -25,3 +28,20 @@ def print_metrics(metrics: Mapping[str, Any], views: int = 1) -> None:
     for name, value in metrics.items():
         mark = f"  ({views} views)" if views > 1 and "accuracy" in name else ""
         print(f"{name:<{width}}  {value:.4g}{mark}")
+
+
+def print_suite(scores: Sequence["Score"]) -> None:
+    """A line for each perturbation of the suite, with its accuracy at each severity and the origin of its inputs."""
+    from wdc.config.presets import STAND_INS
+
+    by_name: dict[str, list[Score]] = {}
+    for score in scores:
+        if "/" in score.condition:
+            by_name.setdefault(score.name, []).append(score)
+    if by_name:
+        print("\nTest accuracy (%) at each severity:")
+    for name, own in by_name.items():
+        curve = "  ".join(f"×{score.severity:g} {100 * score.accuracy:5.1f}" for score in own)
+        origins = {"published files" if score.published else "generated" for score in own}
+        note = f". {STAND_INS[name]}" if name in STAND_INS and "generated" in origins else ""
+        print(f"  {name:<{max(map(len, by_name))}}  {curve}  {' and '.join(sorted(origins))}{note}")

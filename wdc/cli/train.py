@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wdc.cli.output import add_settings, print_json, print_metrics
+from wdc.cli.output import add_settings, print_json, print_metrics, print_suite
 from wdc.errors import DivergedError
 
 if TYPE_CHECKING:
@@ -16,7 +16,17 @@ if TYPE_CHECKING:
     from wdc.config import Config
 
 _QUICK = {"train.epochs": 1, "train.seconds": None, "train.max_batches": 3, "bounds.refit_steps": 5}
-_HEADLINES = ("train/loss", "val/accuracy", "test/accuracy", "val/w2", "val/delta_k", "norm/l1")
+_HEADLINES = (
+    "train/loss",
+    "val/accuracy",
+    "test/accuracy",
+    "robust/clean",
+    "robust/mean",
+    "robust/mce",
+    "val/w2",
+    "val/delta_k",
+    "norm/l1",
+)
 _TRACED_STEPS = 10
 
 
@@ -114,7 +124,10 @@ def _summarise(result: "Result") -> None:
     print_metrics(
         {name: result.metrics[name] for name in _HEADLINES if name in result.metrics}, result.config.perturb.views
     )
-    if bounds := Details.model_validate_json((result.out / "details.json").read_bytes()).bounds:
+    file = result.out / "details.json"
+    details = Details.model_validate_json(file.read_bytes()) if file.exists() else Details(class_names=[], confusion=[])
+    print_suite(details.scores)
+    if bounds := details.bounds:
         print(f"\nBounds. {DELTA_CAVEAT}")
         for bound in bounds:
             print(

@@ -25,8 +25,8 @@ def fixed(settings: Mapping[str, Any], timed: bool = False) -> dict[str, Any]:
 def data_paths(config: Config) -> list[Path]:
     """The files and folders that located settings read their data from."""
     values = config.values()
-    places = (values[name] for name, field in Config.fields().items() if role_of(field) is LOCATION)
-    return [Path(place) for place in places if place and Path(place).is_absolute()]
+    places = [values[name] for name, field in Config.fields().items() if role_of(field) is LOCATION]
+    return [Path(place) for place in (*places, config.test.source) if place and Path(place).is_absolute()]
 
 
 def functions_of(config: Config) -> dict[str, Plugin]:

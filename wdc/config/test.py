@@ -1,12 +1,12 @@
 """The settings that say what a trained model is tested under."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from wdc.config.presets import MOST_SEVERITY, check_spelling
-from wdc.roles import MEASURED, Formerly, setting
+from wdc.roles import MEASURED, Formerly, Marks, setting
 from wdc.settings import Settings
 
 SUITES = ("severities", "presets", "common", "none")
@@ -48,10 +48,20 @@ class TestConfig(Settings):
         "severities",
         "What the model is tested under: `severities`, `presets`, `common`, `none`, or a list like `fog snow@0.2/1`.",
         Formerly("none"),
+        Marks(belongs_to="test.source"),
     )
     source: str | None = setting(
-        MEASURED, None, "A benchmark's published files, in place of generated corruptions.", min_length=1
+        MEASURED,
+        None,
+        "A benchmark's published files, in place of generated corruptions. They imply `common`.",
+        Marks(belongs_to="test.suite"),
+        min_length=1,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _files_imply_their_suite(cls, given: Any) -> Any:
+        return {"suite": "common"} | given if isinstance(given, dict) and given.get("source") else given
 
     @property
     def entries(self) -> list[Entry]:

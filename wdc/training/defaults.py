@@ -2,17 +2,19 @@
 
 import uuid
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from wdc.config import Config, Resolved
 from wdc.config.stored import code_of
+from wdc.data.datasets.benchmarks import Published
 from wdc.data.types import Data
 from wdc.errors import UserError
 from wdc.models.catalogue import MODELS
 from wdc.models.trunk_sizes import SMALL_DATA
-from wdc.perturb import Perturbation
+from wdc.perturb.suites import conditions
 from wdc.records import RESULTS_VERSION
 from wdc.training.machine import best_precision
 
@@ -21,7 +23,7 @@ def resolve(config: Config, data: Data, recorded: Mapping[str, Any] | None = Non
     """The settings with every automatic value filled in. `recorded` values take the place of this release's."""
     if isinstance(config, Resolved):
         return config
-    Perturbation.of(config.perturb, data.spec.modality)
+    conditions(config, data.spec)
     given, recorded = config.values(), recorded or {}
     chosen = automatic_values(config, data)
     chosen |= {name: recorded[name] for name in chosen if recorded.get(name) is not None}
@@ -54,14 +56,20 @@ def automatic_values(config: Config, data: Data) -> dict[str, Any]:
     }
 
 
-def describe_trial(config: Config, resolved: Resolved, data: Data) -> dict[str, Any]:
+def contents_of(config: Config, data: Data) -> dict[str, str]:
+    """What the settings name but do not hold: the user's code, and a benchmark's published files."""
+    source = config.test.source
+    return code_of(config) | ({"test.source, its files": Published(Path(source), data).fingerprint} if source else {})
+
+
+def describe_trial(config: Config, resolved: Config, data: Data) -> dict[str, Any]:
     """The fields of a new trial's record."""
     return {
         "key": uuid.uuid4().hex,
         "settings": config.flat(),
         "given": config.given(),
         "params": resolved.flat(),
-        "code": code_of(config),
+        "code": contents_of(config, data),
         "data_fingerprint": data.fingerprint,
         "results_version": RESULTS_VERSION,
     }

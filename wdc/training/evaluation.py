@@ -33,7 +33,7 @@ class Evaluator:
 
     @torch.no_grad()
     def scores(self, feed: Feed, measured: int = 0, only_measured: bool = False) -> dict[str, Tensor]:
-        """Results by input, on the CPU: `label` and `logits`, and from DeepWDC `distances` and `radius`.
+        """Results by input, on the CPU: `row`, `label` and `logits`, and from DeepWDC `distances` and `radius`.
 
         DeepWDC also gives the values of `measure` for up to `measured` evenly spread inputs.
         """
@@ -45,7 +45,7 @@ class Evaluator:
         for some, measuring in ((positions[chosen], True), (rest, False)):
             for batch in self.batches(feed, self.world.share(some)):
                 output, labels = self.model(feed.observe(batch)), feed.labels[batch]
-                part = {"label": labels, "logits": output.logits}
+                part = {"row": feed.rows[batch], "label": labels, "logits": output.logits}
                 if self.model.head:
                     part |= {"distances": output.distances, "radius": output.certified_radius}
                     if measuring and output.logits.isfinite().all():
@@ -101,6 +101,12 @@ def correct(scores: dict[str, Tensor]) -> Tensor:
 
 def mean(values: Tensor) -> float:
     return values.double().mean().item()
+
+
+def by_class(values: Tensor, labels: Tensor, classes: int) -> list[float | None]:
+    """The mean of each class, or None where it has no input."""
+    totals, counts = labels.bincount(values.double(), classes).tolist(), labels.bincount(None, classes).tolist()
+    return [total / count if count else None for total, count in zip(totals, counts, strict=True)]
 
 
 def confusion(scores: dict[str, Tensor]) -> Tensor:

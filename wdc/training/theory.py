@@ -12,7 +12,7 @@ from wdc.models import Critic, WassersteinHead
 from wdc.perturb import Draws
 from wdc.records import EpochRecord
 from wdc.training.displacement import measure_displacements, sampled_transport
-from wdc.training.evaluation import Evaluator, blurred, correct, critic_delta, join, mean, measure
+from wdc.training.evaluation import Evaluator, blurred, by_class, correct, critic_delta, join, mean, measure
 from wdc.training.feed import Feed, spread
 from wdc.training.refit import refit_critic
 from wdc.training.verdicts import judge
@@ -105,12 +105,6 @@ def certified_accuracy(scores: dict[str, Tensor]) -> list[tuple[float, float]]:
     """The share of inputs that are right with at least each radius to spare."""
     radii = torch.linspace(0, scores["radius"].max().item(), 41).tolist()
     return [(radius, mean(correct(scores) & (scores["radius"] >= radius))) for radius in radii]
-
-
-def by_class(values: Tensor, labels: Tensor, classes: int) -> list[float | None]:
-    """The mean of each class, or None where it has no input."""
-    totals, counts = labels.bincount(values.double(), classes).tolist(), labels.bincount(None, classes).tolist()
-    return [total / count if count else None for total, count in zip(totals, counts, strict=True)]
 
 
 def _held_out(evaluator: Evaluator, val: Feed, critic: Critic, inputs: int) -> dict[str, Tensor]:

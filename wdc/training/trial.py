@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from wdc.config import Config, Resolved
-from wdc.data.types import Data, Split
+from wdc.data.types import Data
 from wdc.errors import DivergedError
 from wdc.models import Classifier, build_classifier
 from wdc.perturb import Perturbation
@@ -23,10 +22,11 @@ from wdc.records import Details, EpochRecord
 from wdc.training import storage, theory
 from wdc.training.calibration import fit_temperature
 from wdc.training.defaults import resolve
-from wdc.training.evaluation import Evaluator, confusion, correct, mean, measure_norms, quality
+from wdc.training.evaluation import Evaluator, measure_norms, quality
 from wdc.training.feed import Feed, spread
 from wdc.training.machine import World, keep_freed_memory, prepare_device
 from wdc.training.optimizer import Optimizer
+from wdc.training.suite import robust_validation, run_suite
 from wdc.transport.bounds import decay_floor
 
 
@@ -73,7 +73,7 @@ class Trial:
         augmentations = [step for step, wanted in ((augment, train.augment), (mirror, train.mirror)) if wanted]
         perturbation = Perturbation.for_training(perturb, data.spec.modality)
         self.train = Feed(data.train, perturbation, perturb.train_views, self.device, augmentations)
-        self.val = self._held_out(data.val)
+        self.val = Feed(data.val, Perturbation.of(perturb, data.spec.modality), perturb.views, self.device)
         self.batch_size = min(train.batch_size, len(self.train))
         self.steps_per_epoch = min(len(self.train) // self.batch_size, train.max_batches or len(self.train))
 
@@ -136,18 +136,18 @@ class Trial:
         metrics: dict[str, float] = {}
         files: dict[str, bytes] = {}
         if evaluate:
-            scores = self.evaluator.scores(self._held_out(self.data.test))
-            metrics |= quality(scores, "test")
-            for name, split in self.data.extra_tests.items():
-                metrics[f"test/accuracy/{name}"] = mean(correct(self.evaluator.scores(self._held_out(split))))
+            robust = robust_validation(self.evaluator, self.data, self.val.views, self.device)
+            tested = run_suite(self.evaluator, self.data, self.config, self.device)
+            metrics |= {"val/robust_accuracy": robust} | tested.metrics
         if self.world.rank == 0:
             metrics |= measure_norms(self.val)
             files |= {f"model/{name}": content for name, content in self._model_files().items()}
             if evaluate:
-                bounds, details = self._details(scores)
+                bounds, details = self._with_bounds(tested.details)
                 clean, perturbed = self.val.pairs(spread(len(self.val), 8).to(self.device))
                 metrics |= bounds
                 files["details.json"] = details.model_dump_json().encode()
+                files["predictions.parquet"] = tested.predictions
                 files["samples.png"] = contact_sheet({"clean": clean[:, 0], "perturbed": perturbed[:, 0]})
         return Outcome(self.world.from_first(metrics), files)
 
@@ -179,37 +179,30 @@ class Trial:
         train = self.config.train
         return seconds / train.seconds if train.seconds else self.progress.steps / (train.epochs * self.steps_per_epoch)
 
-    def _held_out(self, split: Split) -> Feed:
-        perturbation = Perturbation.of(self.config.perturb, self.data.spec.modality)
-        return Feed(split, perturbation, self.config.perturb.views, self.device)
-
     def _state(self) -> dict[str, Tensor]:
         return {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()} | self.optimizer.state
 
     def _model_files(self) -> dict[str, bytes]:
         card = storage.ModelCard(
             class_names=list(self.data.class_names),
-            modality=self.data.spec.modality,
-            shape=self.data.spec.shape,
+            spec=self.data.spec,
             params=self.config.flat(),
             data_fingerprint=self.data.fingerprint,
             temperature=self.model.temperature,
         )
-        return storage.model_files(card, self.model.state_dict())
+        return storage.StoredModel(card, self.model.state_dict(), self.data.seen).files()
 
-    def _details(self, test_scores: dict[str, Tensor]) -> tuple[dict[str, float], Details]:
-        names = list(self.data.class_names)
-        metrics: dict[str, float] = {}
-        fields: dict[str, Any] = {}
-        if self.model.head and self.config.bounds.final:
-            torch.manual_seed(derive_seed(self.config.train.seed, "bounds"))
-            alone = Evaluator(self.model, World(), self.batch_size, self.evaluator.most)
-            metrics, fields = theory.final_bounds(alone, self.train, self.val, self.config, self.history)
-        details = Details(class_names=names, confusion=confusion(test_scores).tolist(), **fields)
-        if head := self.model.head:
-            details.decay_floor = decay_floor(head.floor, *head.target_factors.shape[1:])
-        details.per_class["accuracy"] = theory.by_class(correct(test_scores), test_scores["label"], len(names))
-        return metrics, details
+    def _with_bounds(self, details: Details) -> tuple[dict[str, float], Details]:
+        """The costly bounds as metrics, and the details with theirs added."""
+        if not (head := self.model.head):
+            return {}, details
+        details.decay_floor = decay_floor(head.floor, *head.target_factors.shape[1:])
+        if not self.config.bounds.final:
+            return {}, details
+        torch.manual_seed(derive_seed(self.config.train.seed, "bounds"))
+        alone = Evaluator(self.model, World(), self.batch_size, self.evaluator.most)
+        metrics, fields = theory.final_bounds(alone, self.train, self.val, self.config, self.history)
+        return metrics, Details(**dict(details) | fields | {"per_class": fields["per_class"] | details.per_class})
 
 
 def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:

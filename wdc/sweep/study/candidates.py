@@ -21,6 +21,7 @@ from wdc.sweep.study.upgrades import (
     with_recorded_defaults,
 )
 from wdc.training.defaults import automatic_values, describe_trial, resolve
+from wdc.training.suite import check_suite
 
 Choices = dict[str, Any]
 Identity = tuple[tuple[str, Any], ...]
@@ -107,6 +108,7 @@ def fit_to_data(plan: Plan, old: SweepRecord | None) -> tuple[Plan, list[Candida
         code_of(config)  # a file that cannot be imported is a mistake, not a failed trial
         candidates = Candidates(replace(cell, config=config), load, former, recorded_machine(cell, trials))
         try:
+            check_suite(config, load(config.data))
             kept.append(replace(candidates, cell=_sized(candidates)))
         except UserError as error:
             left_out[cell.name] = str(error)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wdc.config import Config
-from wdc.config.stored import code_changes, code_of, fixed, functions_of, migrate
+from wdc.config.stored import code_changes, fixed, functions_of, migrate
 from wdc.errors import UserError
 from wdc.settings import differences
 from wdc.sweep.record.ledger import unused_name
@@ -12,6 +12,7 @@ from wdc.sweep.record.results import SweepRecord
 from wdc.sweep.study.candidates import Candidates
 from wdc.sweep.study.plan import Plan
 from wdc.sweep.study.space import Space, label
+from wdc.training.defaults import contents_of
 
 _DATA = "data (its fingerprint)"
 _CODE = "the code "  # begins the term of a function, which is known by its digest
@@ -31,7 +32,7 @@ def declaration(plan: Plan, cells: Sequence[Candidates], old: SweepRecord | None
         old = SweepRecord(name=plan.name, key="")
     configs = {cell.name: cell.config for cell in plan.cells}
     changes = (
-        _edits(old, list(configs.values()))
+        _edits(old, cells)
         or _changes(old, old.shared_terms, shared, plan.config)
         or [
             f"{change} (in {cell})"
@@ -74,10 +75,11 @@ def _changes(sweep: SweepRecord, old: Mapping[str, str], new: Mapping[str, str],
     return differences(former | dict(old), dict(new) | by_name)
 
 
-def _edits(old: SweepRecord, configs: Sequence[Config]) -> list[str]:
+def _edits(old: SweepRecord, cells: Sequence[Candidates]) -> list[str]:
     """What has changed in a function that the sweep has used. An edited lambda has a new digest in its name."""
     before = {_function_names(trial.settings, trial.code): trial.code for trial in old.trials if trial.code}
-    now = {_function_names(config.flat(), code): code for config in configs if (code := code_of(config))}
+    contents = [(each.cell.config, contents_of(each.cell.config, each.load(each.cell.config.data))) for each in cells]
+    now = {_function_names(config.flat(), code): code for config, code in contents if code}
     for names, code in now.items():
         if names in before:
             earlier = [before[names]]

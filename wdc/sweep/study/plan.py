@@ -110,9 +110,9 @@ def require_cells(cells: Sequence[Cell], left_out: Mapping[str, str]) -> None:
 
 def _located(cell: Cell) -> Cell:
     """With absolute paths, since workers have other working directories."""
-    from wdc.data import locate  # it imports NumPy, which `wdc status` and most mistakes need not wait for
+    from wdc.data.datasets.benchmarks import located  # it imports NumPy, which most mistakes need not wait for
 
-    return replace(cell, config=cell.config.model_copy(update={"data": locate(cell.config.data)}))
+    return replace(cell, config=located(cell.config))
 
 
 def _points(axis: str, values: Axis, config: Config, pins: Mapping[str, Any], picked: str | None) -> Bundles:

@@ -4,6 +4,7 @@ import html
 import random
 import re
 import shutil
+import time
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -11,9 +12,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.figures.examples import AWKWARD
-from tests.report.sweeps import add, declare
+from tests.report.sweeps import add, declare, first
 from wdc.cli.main import main
 from wdc.config import Config
+from wdc.config.presets import COMMON, LEVELS
 from wdc.figures.labels import DELTA_CAVEAT
 from wdc.settings import read_toml
 from wdc.sweep import trial_folder
@@ -46,13 +48,14 @@ def folder(tmp_path_factory):
             }
             settings = {"perturb.preset": "crop24", "train.workers": 2}
             search = {"critic.width": Choice([16, 64])}
-            first, *others, _ = declare(ledger, "running", settings=settings, grid=grid, search=search)
+            cell, *others, _ = declare(ledger, "running", settings=settings, grid=grid, search=search)
+            answers = {"test": first(80), "clean": first(90), "crop24/1": first(80), "crop24/1.5": first(70)}
             for index in range(4):
-                add(ledger, first, val=0.5 + index / 10, choices={"critic.width": 16 if index < 2 else 64})
-            for cell in others:
-                shutil.rmtree(trial_folder(ledger.sweep, add(ledger, cell)))
-            add(ledger, first, state="failed", error=f"{AWKWARD} at http://me:hunter2@host")
-            add(ledger, first, state="running", choices={"data.archive": "s3://me:hunter2@bucket"})
+                add(ledger, cell, 0.5 + index / 10, choices={"critic.width": 16 if index < 2 else 64}, answers=answers)
+            add(ledger, others[0], answers=answers | {"clean": first(60)})
+            shutil.rmtree(trial_folder(ledger.sweep, add(ledger, others[1])))
+            add(ledger, cell, state="failed", error=f"{AWKWARD} at http://me:hunter2@host")
+            add(ledger, cell, state="running", choices={"data.archive": "s3://me:hunter2@bucket"})
         report(folder)
     return folder
 
@@ -78,7 +81,7 @@ def test_the_page_stands_alone_and_has_every_part(folder):
 def test_names_stay_text_on_the_page(folder):
     page = (folder / "index.html").read_text(encoding="utf-8")
     assert AWKWARD not in page and f"<summary>{html.escape(AWKWARD)} at" in page
-    assert AWKWARD in pictures(page)["Test accuracy against severity, by preset and model"]
+    assert f">deepwdc gated, {html.escape(AWKWARD)}, trained on crop24 ×1</li>" in page
 
 
 def test_names_stay_text_in_the_tables(folder):
@@ -86,6 +89,18 @@ def test_names_stay_text_in_the_tables(folder):
     assert f"<td>deepwdc gated, {html.escape(AWKWARD)}</td>\n<td>80.0 ± 4.0</td>" in rendered
     escaped = r"=\$\textbackslash{}x\textasciicircum{}\{\$ \textless{}b\textgreater{}\textbar{}\&\_\%猫"
     assert rf"{escaped} & 80.0 $\pm$ 4.0 \\" in (folder / "table.tex").read_text(encoding="utf-8")
+
+
+def test_the_matrix_and_the_comparisons_are_in_every_format(folder):
+    page = (folder / "index.html").read_text(encoding="utf-8")
+    assert re.search("<h2.*", page)[0].startswith("<h2>Trained against tested")
+    for name in ("index.html", "table.md", "table.tex"):
+        text = (folder / name).read_text(encoding="utf-8")
+        assert all(part in text for part in ("70.0", "A beats B", "+30.0", "no clear difference"))
+    matrix, comparisons = (pd.read_csv(folder / name) for name in ("matrix.csv", "comparisons.csv"))
+    assert list(matrix.accuracy[matrix.tested == "clean"]) == [0.9, 0.6] and matrix.cell[0] == f"'{AWKWARD}"
+    assert list(comparisons.tested[comparisons.clear]) == ["clean"]
+    assert comparisons.low[0] < comparisons.difference[0] == pytest.approx(0.3)
 
 
 def test_trials_are_exact_in_parquet_and_inert_in_csv(folder):
@@ -106,7 +121,7 @@ def test_each_cells_best_settings_are_ready_for_wdc_train(folder):
 
 def test_credentials_stay_out(folder):
     files = [path for path in folder.rglob("*.*") if "home" not in path.relative_to(folder).parts]
-    assert len(files) == 8 and not [path for path in files if b"hunter2" in path.read_bytes()]
+    assert len(files) == 10 and not [path for path in files if b"hunter2" in path.read_bytes()]
 
 
 def test_a_sweep_with_no_trial_has_a_report(ledger, tmp_path):
@@ -148,7 +163,15 @@ def test_two_thousand_trials_give_a_small_page_and_a_whole_table(ledger, tmp_pat
     draw = random.Random(0)
     for index in range(2000):
         choices = {"critic.weight": draw.uniform(0.01, 1), "critic.width": draw.choice([16, 64])}
-        add(ledger, cells[index % len(cells)], draw.random(), draw.random(), choices, count=20)
+        best = index < len(cells)
+        answers = {"test": first(9000, 10_000), "clean": first(9000, 10_000)} if best else None
+        if answers:
+            answers |= {
+                f"{name}/{at:g}": first(draw.randrange(9000), 10_000) for name in COMMON["image"] for at in LEVELS
+            }
+        add(ledger, cells[index % len(cells)], best + draw.random(), draw.random(), choices, count=20, answers=answers)
+    start = time.process_time()
     page = report(tmp_path)
-    assert len(page) < 10e6
+    assert time.process_time() - start < 30
+    assert len(page) < 10e6 and "mean of 15" in page
     assert len(pd.read_parquet(tmp_path / "trials.parquet")) == 2000

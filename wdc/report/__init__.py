@@ -1,5 +1,5 @@
-"""Tables and plots from a sweep's ledger. Neither Ray nor MLflow is needed, so a report works at any time."""
+"""Tables and plots from stored results. Ray is not needed, and MLflow only to fetch a run by its id."""
 
-from wdc.report.write import write_report
+from wdc.report.write import write_comparison, write_report
 
-__all__ = ["write_report"]
+__all__ = ["write_comparison", "write_report"]

@@ -1,20 +1,31 @@
-"""What a report knows of each cell: its best trial, its estimates, and its place in the table."""
+"""What a report knows of each cell: its best trial, its estimates, and its place in the tables."""
 
 import math
 import re
-from collections import defaultdict
+import statistics
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
 from wdc.config import Config
-from wdc.figures.labels import cell_title, model_name, preset_name, views_mark
-from wdc.records import Details
-from wdc.sweep import Best, SweepRecord, SweepTrial, best_by_cell, read_file
-
-# These say how a model is trained or used, so they belong to its row. Other `perturb` settings define the task.
-_ROW_SETTINGS = ("perturb.views", "perturb.train_views", "perturb.train_severity")
+from wdc.figures.labels import cell_title
+from wdc.records import Details, Score
+from wdc.report.columns import (
+    Column,
+    Inputs,
+    changed_perturbation,
+    find_columns,
+    is_unperturbed,
+    perturbation_name,
+    scored_inputs,
+)
+from wdc.report.rows import row_names
+from wdc.report.sources import Run, Source
+from wdc.sweep import Best, SweepTrial, best_by_cell
+from wdc.sweep.study.space import label
 
 
 class Estimate(NamedTuple):
@@ -25,110 +36,124 @@ class Estimate(NamedTuple):
     seeds: int
 
 
-class Column(NamedTuple):
-    """A task. `severity` is None if it is searched, and `variant` holds the labels of other axes that change it."""
-
-    preset: str
-    severity: float | None
-    variant: str = ""
+def over_seeds(values: Sequence[float]) -> Estimate:
+    error = statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else None
+    return Estimate(statistics.fmean(values), error, len(values))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Cell:
-    """A cell of the grid. It has no `best` until one of its trials is complete."""
+    """A cell of a sweep's grid, or a single model. It has no `best` until one of its trials is complete."""
 
+    source: Source
     name: str
     settings: dict[str, Any]
-    """The ones that are not searched."""
+    """The best trial's, as they were asked for. Until there is one, those that are not searched."""
     trials: list[SweepTrial]
     best: Best | None
-    details: Details | None
-    row: str
+    runs: list[Run]
+    """The best trial, and its repeats with other seeds."""
     column: Column
-    settings_file: str
+    title: str = ""
+    row: str = ""
+    """Its name in a table whose columns say how it was trained and tested."""
+    trained: str = ""
+    """Its name in a table whose columns say only how it was tested."""
+    settings_file: str = ""
 
     @property
-    def title(self) -> str:
-        """The name, marked if the best trial has several views."""
-        return cell_title(self.name, self.best.trial.settings if self.best else self.settings)
+    def details(self) -> Details | None:
+        return self.runs[0].details if self.runs else None
+
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """The best trial's scores, by condition. Results of format 1 have none."""
+        return {score.condition: score for score in self.details.scores} if self.details else {}
+
+    @property
+    def trained_settings(self) -> dict[str, Any]:
+        """The settings that the best trial's model was trained with."""
+        return self.runs[0].trial.trained_params or self.settings
+
+    @property
+    def replayable(self) -> bool:
+        """Whether its settings would train its model again. Those of `wdc evaluate` would not."""
+        return bool(self.runs) and not self.runs[0].trial.trained_params
+
+    @cached_property
+    def training(self) -> tuple[str, float]:
+        """The perturbation that the best trial was trained under, and its severity."""
+        params = self.trained_settings
+        severity = params.get("perturb.train_severity")
+        return perturbation_name(params), params["perturb.severity"] if severity is None else severity
+
+    @property
+    def trained_clean(self) -> bool:
+        return is_unperturbed(self.trained_settings, self.training[1])
 
     def estimate(self, metric: str) -> Estimate | None:
         """A metric of the best settings, if it was measured."""
         if not (self.best and (found := self.best.mean_and_error(metric))):
             return None
         mean, error = found
-        if error is None and metric == "test/accuracy" and self.details:
-            inputs = sum(map(sum, self.details.confusion))
-            return Estimate(mean, math.sqrt(mean * (1 - mean) / inputs) if inputs else None, 1)
+        if error is None and metric == "test/accuracy" and (inputs := scored_inputs(self.runs[0])):
+            return Estimate(mean, math.sqrt(mean * (1 - mean) / inputs), 1)
         return Estimate(mean, error, sum(metric in run.metrics for run in self.best.runs))
 
 
-def read_details(sweep: SweepRecord, trial: SweepTrial) -> Details | None:
-    """A trial's details. The report does without any that are gone or damaged."""
-    try:
-        return Details.model_validate_json(read_file(sweep, trial, "details.json") or b"")
-    except ValidationError:
-        return None
-
-
-def read_cells(sweep: SweepRecord) -> list[Cell]:
-    """The cells in the grid's order. No two share both a row and a column."""
-    trials, best, shared = sweep.by_cell(), best_by_cell(sweep), _shared_settings(sweep)
-    settings, places = {}, {}
-    for name, own in trials.items():
-        searched = own[0].choices if own else set(sweep.searched) - set(sweep.cells.get(name, {}))
-        given = own[0].settings if own else shared | sweep.cells.get(name, {})
-        settings[name] = fixed = {key: value for key, value in given.items() if key not in searched}
-        preset = preset_name(fixed) if "perturb.preset" in fixed else "searched preset"
-        views = views_mark(best[name].trial.settings if name in best else fixed)
-        places[name] = (Column(preset, fixed.get("perturb.severity")), model_name(fixed), views)
-
-    axes = _telling_axes(sweep, places)
-    cells, files = [], _settings_files(list(trials))
-    for name, (column, model, views) in places.items():
-        labels = {axis: _label(axis, text) for axis, text in sweep.axes.get(name, {}).items() if axis in axes}
-        variant = ", ".join(text for axis, text in labels.items() if _changes_task(axis))
-        row = ", ".join(
-            filter(None, [model, *(text for axis, text in labels.items() if not _changes_task(axis)), views])
-        )
-        details = read_details(sweep, best[name].trial) if name in best else None
-        column = column._replace(variant=variant)
-        cells.append(Cell(name, settings[name], trials[name], best.get(name), details, row, column, files[name]))
+def read_cells(sources: Sequence[Source]) -> list[Cell]:
+    """The cells of all sources, in order. No two share both a row and a column."""
+    parts = []
+    rows: list[str] = []
+    for source in sources:
+        trials, best = source.sweep.by_cell(), best_by_cell(source.sweep)
+        settings = {
+            name: best[name].trial.settings if name in best else _fixed(source, name, own)
+            for name, own in trials.items()
+        }
+        rows += row_names(source.sweep, settings).values()
+        for name, own in trials.items():
+            runs = [source.run(trial) for trial in best[name].runs] if name in best else []
+            parts.append((source, name, settings[name], own, best.get(name), runs))
+    columns = find_columns([Inputs(source.name, own, next(iter(runs), None)) for source, _, own, _, _, runs in parts])
+    cells = [Cell(*part, column) for part, column in zip(parts, columns, strict=True)]
+    _name(cells, rows, several=len(sources) > 1)
     return cells
 
 
-def _shared_settings(sweep: SweepRecord) -> dict[str, Any]:
-    """The settings apart from the grid's, for the cells that have not begun."""
+def _fixed(source: Source, cell: str, trials: list[SweepTrial]) -> dict[str, Any]:
+    """The settings of a cell that has no best trial, apart from the searched ones."""
+    sweep, grid = source.sweep, source.sweep.cells.get(cell, {})
+    if trials:
+        return {name: value for name, value in trials[0].settings.items() if name not in trials[0].choices}
     shared = Config().flat()
     for trial in sweep.trials[:1]:
-        shared |= {key: value for key, value in trial.settings.items() if key not in sweep.cells.get(trial.cell, {})}
-    return shared
+        shared |= {name: value for name, value in trial.settings.items() if name not in sweep.cells.get(trial.cell, {})}
+    return {name: value for name, value in shared.items() if name not in sweep.searched} | grid
 
 
-def _telling_axes(sweep: SweepRecord, places: dict[str, Any]) -> set[str]:
-    """The axes that tell cells apart when the preset, severity, model and views do not."""
-    labels = defaultdict(set)
-    for name, place in places.items():
-        for axis, text in sweep.axes.get(name, {}).items():
-            labels[axis, place].add(text)
-    return {axis for (axis, _), texts in labels.items() if len(texts) > 1}
-
-
-def _changes_task(axis: str) -> bool:
-    return axis in ("data.source", "data.protocol") or (axis.startswith("perturb.") and axis not in _ROW_SETTINGS)
-
-
-def _label(axis: str, text: str) -> str:
-    return f"{axis}={text}" if axis in Config.fields() else text
-
-
-def _settings_files(names: list[str]) -> dict[str, str]:
-    """A distinct file for each cell, whose name needs no quoting in a shell and cannot leave the folder."""
-    files: dict[str, str] = {}
-    taken = set()
-    for index, name in enumerate(names):
+def _name(cells: list[Cell], rows: list[str], several: bool) -> None:
+    files: set[str] = set()
+    for index, (cell, row) in enumerate(zip(cells, rows, strict=True)):
+        prefix = f"{cell.source.name}: " if several else ""
+        name = cell.source.name if cell.source.single else prefix + cell.name
+        cell.title, cell.row = cell_title(name, cell.settings), prefix + row
+        cell.trained = f"{cell.row}, trained {_training(cell)}" if cell.best else cell.title
+        # The file's name needs no quoting in a shell, and cannot leave the folder.
         stem = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[:120] or "cell"
-        stem = f"{stem}_{index}" if stem.lower() in taken else stem
-        taken.add(stem.lower())
-        files[name] = f"best/{stem}.toml"
-    return files
+        stem = f"{stem}_{index}" if stem.lower() in files else stem
+        files.add(stem.lower())
+        cell.settings_file = f"best/{stem}.toml"
+    places, trained = Counter((cell.row, cell.column) for cell in cells), Counter(cell.trained for cell in cells)
+    for cell in cells:
+        cell.row += f" ({cell.name})" if places[cell.row, cell.column] > 1 else ""
+        cell.trained += f" ({cell.name})" if trained[cell.trained] > 1 else ""
+
+
+def _training(cell: Cell) -> str:
+    (name, severity), settings = cell.training, cell.trained_settings
+    changes = [f"{key}={label(settings[key])}" for key in changed_perturbation(settings) if key != "perturb.function"]
+    under = ["clean"] if cell.trained_clean else [f"on {name} ×{severity:.3g}", *changes]
+    if (source := settings["data.source"]) != cell.settings["data.source"]:
+        return ", ".join([*under, f"from {PurePath(source).name}"])
+    return ", ".join(filter(None, [*under, cell.column.data]))

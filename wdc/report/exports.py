@@ -1,6 +1,7 @@
 """The files beside the page. In each of them a user's names stay text, whatever characters they hold."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,35 +9,71 @@ import tomli_w
 
 from wdc.figures.labels import markdown_table, markdown_text
 from wdc.report.cells import Cell
+from wdc.report.comparisons import Comparison
+from wdc.report.conditions import Condition
+from wdc.report.intervals import Interval
+from wdc.report.sources import Source
 from wdc.report.tables import Table
-from wdc.sweep import SweepRecord, SweepTrial, pareto_front
+from wdc.sweep import SweepTrial, pareto_front
 
 _IDENTITY = ("number", "cell", "state", "best", "pareto", "epochs", "repeat_of", "key", "data_fingerprint", "error")
+_WIDEST = 8
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, these would be arguments of `\\`
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--"}
+    | {"±": r"$\pm$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--", "−": "$-$", "∞": r"$\infty$"}
 )
 
 
-def trial_frame(sweep: SweepRecord, cells: list[Cell]) -> pd.DataFrame:
+def trial_frame(sources: Sequence[Source], cells: list[Cell]) -> pd.DataFrame:
     """One row per trial: what it is, its settings as they were used, and the last value of each metric."""
     best = {cell.best.trial.key for cell in cells if cell.best}
-    front = {trial.key for trials in pareto_front(sweep).values() for trial in trials}
+    front = {trial.key for source in sources for trials in pareto_front(source.sweep).values() for trial in trials}
     rows = [
         {name: getattr(trial, name, None) for name in _IDENTITY}
         | {"best": trial.key in best, "pareto": trial.key in front}
-        | {"epochs": trial.epochs[-1].epoch if trial.epochs else 0}
+        | {"epochs": trial.epochs[-1].epoch if trial.epochs else 0, "source": source.name}
         | trial.params
         | trial.metrics
-        for trial in sweep.trials
+        for source in sources
+        for trial in source.sweep.trials
     ]
     names = dict.fromkeys([*_IDENTITY, *(name for row in rows for name in row)])
     # Nullable arrays keep an integer setting an integer when some trials have none.
     return pd.DataFrame({name: pd.array([row.get(name) for row in rows]) for name in names})
+
+
+def matrix_frame(conditions: Sequence[Condition]) -> pd.DataFrame:
+    """One row for each cell under each condition, and under each mean over conditions."""
+    rows = [
+        (cell.source.name, cell.name, cell.trained, c.title, c.kind, _severity(c), c.published, *estimate)
+        for c in conditions
+        for cell, estimate in c.estimates.items()
+    ]
+    names = ["source", "cell", "trained", "tested", "kind", "severity", "published", "accuracy", "error", "seeds"]
+    return pd.DataFrame(rows, columns=names)
+
+
+def comparison_frame(comparisons: Sequence[Comparison]) -> pd.DataFrame:
+    """One row per comparison. The difference is the first's accuracy less the second's, as a fraction."""
+    rows = [
+        (
+            c.condition.title,
+            c.first.trained,
+            c.second.trained,
+            *c.interval,
+            c.confidence,
+            c.interval.clear,
+            c.inputs,
+            *c.seeds,
+        )
+        for c in comparisons
+    ]
+    names = ["tested", "first", "second", *Interval._fields, "confidence", "clear", "inputs"]
+    return pd.DataFrame(rows, columns=[*names, "first_seeds", "second_seeds"])
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -52,17 +89,18 @@ def to_markdown(table: Table) -> str:
 
 
 def to_latex(table: Table) -> str:
-    """A `table` environment that needs no package."""
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_latex(' '.join([f'{table.title}.', *table.notes]))}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        r"\hline",
-    ]
-    for group in ([table.header], *table.groups):
-        lines += [" & ".join(map(_latex, row)) + r" \\" for row in group] + [r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table}", ""])
+    """`table` environments that need no package: one, or several if the columns would not fit on a page."""
+    starts = range(table.texts, len(table.header), _WIDEST) or [table.texts]
+    parts = []
+    for start in starts:
+        shown = [*range(table.texts), *range(start, min(start + _WIDEST, len(table.header)))]
+        caption = [f"{table.title}.", *(table.notes if start == table.texts else ["Continued."])]
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(' '.join(caption))}}}"]
+        lines += [rf"\begin{{tabular}}{{{'l' * table.texts}{'r' * (len(shown) - table.texts)}}}", r"\hline"]
+        for group in ([table.header], *table.groups):
+            lines += [" & ".join(_latex(row[index]) for index in shown) + r" \\" for row in group] + [r"\hline"]
+        parts.append("\n".join([*lines, r"\end{tabular}", r"\end{table}", ""]))
+    return "\n".join(parts)
 
 
 def to_toml(trial: SweepTrial) -> str:
@@ -73,6 +111,10 @@ def to_toml(trial: SweepTrial) -> str:
             group, _, leaf = name.partition(".")
             groups.setdefault(group, {})[leaf] = value
     return f"# The settings of trial {trial.number}. Run them with: wdc train THIS_FILE.toml\n\n{tomli_w.dumps(groups)}"
+
+
+def _severity(condition: Condition) -> float | None:
+    return condition.severities[0] if condition.kind == "level" else None
 
 
 def _inert(value: Any) -> Any:

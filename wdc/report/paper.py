@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from wdc.config import PerturbConfig
+from wdc.report.columns import changed_data, changed_perturbation
 
 _PRESETS = {"cifar10": ("shuffle", "affine", "crop24", "crop16"), "modelnet10": ("jitter1", "jitter2", "jitter3")}
 _ROWS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -19,7 +19,6 @@ _ROWS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "modelnet10": {"DeepWDC": ("94.8", "85.3", "71.9"), "DGCNN": ("83.6", "68.0", "54.8")},
 }
-_FREE = ("preset", "severity", "train_severity", "views", "train_views")
 
 NOTE = (
     "Rows marked (paper) are the figures printed by Park, Shu and Kwon (2020), not measured here. Their training "
@@ -28,11 +27,15 @@ NOTE = (
 )
 
 
+def data_name(settings: Mapping[str, Any]) -> str:
+    """The data's name or folder, as lower-case letters and digits. `ModelNet-10` gives `modelnet10`."""
+    return re.sub(r"[\W_]", "", PurePath(str(settings.get("data.source"))).name.lower())
+
+
 def paper_figures(settings: Mapping[str, Any]) -> dict[str, str]:
     """The paper's column for these settings, by row. It is empty unless the data and the task are the paper's."""
-    data = re.sub(r"[\W_]", "", PurePath(str(settings.get("data.source"))).name.lower())
-    preset = settings.get("perturb.preset")
-    altered = any(settings.get(f"perturb.{name}") is not None for name in PerturbConfig.fields() if name not in _FREE)
+    data, preset = data_name(settings), settings.get("perturb.preset")
+    altered = changed_data(settings) or changed_perturbation(settings)
     if preset not in _PRESETS.get(data, ()) or settings.get("perturb.severity") != 1 or altered:
         return {}
     return {row: figures[_PRESETS[data].index(preset)] for row, figures in _ROWS[data].items()}

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Real
 
@@ -16,7 +15,6 @@ from wdc.figures.canvas import (
     ORANGE,
     STATUS_COLOURS,
     canvas,
-    colour,
     log_scale,
     panels,
     percent_ticks,
@@ -25,47 +23,13 @@ from wdc.figures.canvas import (
     to_svg,
 )
 from wdc.records import Bound
-from wdc.report.cells import Cell, Estimate
+from wdc.report.cells import Cell
 from wdc.report.importance import Effect, is_continuous
 from wdc.report.tables import number
-from wdc.sweep import Objective, SweepRecord, SweepTrial, pareto_front
+from wdc.sweep import Objective, SweepTrial
 
 MOST_PANELS = 12
 _RASTER_FROM = 300  # points, beyond which vector marks make the page large and slow
-
-
-def severity_plot(sweep: SweepRecord, cells: list[Cell]) -> bytes | None:
-    """Test accuracy against severity, with a panel per preset and a line per model."""
-    lines: dict[str, dict[str, list[tuple[float, Estimate]]]] = defaultdict(lambda: defaultdict(list))
-    fronts = pareto_front(sweep)
-    for cell in cells:
-        task = ", ".join(filter(None, [cell.column.preset, cell.column.variant]))
-        if cell.column.severity is None:
-            for trial in fronts.get(cell.name, []):
-                if (accuracy := trial.metrics.get("test/accuracy")) is not None:
-                    lines[task][cell.row].append((trial.settings["perturb.severity"], Estimate(accuracy, None, 1)))
-        elif estimate := cell.estimate("test/accuracy"):
-            lines[task][cell.row].append((cell.column.severity, estimate))
-    if not lines:
-        return None
-    tasks, models, handles = list(lines)[:MOST_PANELS], list(dict.fromkeys(cell.row for cell in cells)), {}
-    with panels(len(tasks), columns=2 if len(tasks) == 4 else 3) as (figure, all_axes):
-        for axes, task in zip(all_axes, tasks, strict=True):
-            for model, points in lines[task].items():
-                points.sort(key=lambda point: point[0])
-                x, y, error = np.array([(at, e.mean, e.error or math.nan) for at, e in points]).T
-                handles[model] = axes.errorbar(x, y, error, fmt="o-", capsize=3, color=colour(models.index(model)))[0]
-            axes.set(title=short(task), xlabel="severity")
-            axes.sharey(all_axes[0])
-            axes.grid(axis="y", alpha=0.25)
-            percent_ticks(axes.yaxis)
-            if len(severities := {at for points in lines[task].values() for at, _ in points}) <= 6:
-                axes.set_xticks(sorted(severities), [number(at) for at in sorted(severities)])
-        all_axes[0].autoscale(axis="y")
-        figure.supylabel("test accuracy", size=9)
-        shown = list(handles)[:20]
-        figure.legend([handles[m] for m in shown], [short(m, 48) for m in shown], loc="outside lower center", ncols=3)
-        return to_svg(figure)
 
 
 def bounds_plot(bounds: dict[str, list[Bound]]) -> bytes | None:

@@ -1,59 +1,56 @@
 """Write a report's folder."""
 
+import hashlib
+import re
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from wdc.errors import UserError
-from wdc.files import write_atomically
+from wdc.files import home
 from wdc.report import exports
-from wdc.report.cells import read_cells
+from wdc.report.contents import read_contents
+from wdc.report.folder import PAGE, write_files
 from wdc.report.page import render_page
-from wdc.report.tables import result_tables
+from wdc.report.sources import Source, open_sources, sweep_source
 from wdc.sweep import SweepRecord
-from wdc.sweep.record.ledger import sweep_folder
-from wdc.tracking.redact import redact, redact_message
 
 
 def write_report(sweep: SweepRecord, out: Path | None = None) -> Path:
-    """Write the page and the files beside it, and return the page's path."""
-    folder = (out or sweep_folder(sweep.name) / "report").expanduser().resolve()
-    sweep = _without_credentials(sweep)
-    cells = read_cells(sweep)
-    tables = result_tables(sweep, cells)
-    trials = exports.trial_frame(sweep, cells)
+    """Write a sweep's page and the files beside it, and return the page's path."""
+    return _write([sweep_source(sweep)], out)
+
+
+def write_comparison(names: Sequence[str], out: Path | None = None) -> Path:
+    """The same for sweeps and single models side by side, each given by its name, folder or MLflow run id."""
+    with tempfile.TemporaryDirectory(prefix="wdc-") as scratch:
+        return _write(open_sources(names, Path(scratch)), out)
+
+
+def _write(sources: Sequence[Source], out: Path | None) -> Path:
+    folder = (out or _default_folder(sources)).expanduser().resolve()
+    contents = read_contents(sources)
+    trials = exports.trial_frame(sources, contents.cells)
     files = {
         "trials.parquet": trials.to_parquet(index=False),
         "trials.csv": exports.to_csv(trials).encode(),
-        "table.md": "\n".join(map(exports.to_markdown, tables)).encode(),
-        "table.tex": "\n".join(map(exports.to_latex, tables)).encode(),
-        **{cell.settings_file: exports.to_toml(cell.best.trial).encode() for cell in cells if cell.best},
-        "index.html": render_page(sweep, cells, tables).encode(),
+        "matrix.csv": exports.to_csv(exports.matrix_frame(contents.conditions)).encode(),
+        "comparisons.csv": exports.to_csv(exports.comparison_frame(contents.comparisons.made)).encode(),
+        "table.md": "\n".join(map(exports.to_markdown, contents.tables)).encode(),
+        "table.tex": "\n".join(map(exports.to_latex, contents.tables)).encode(),
+        **{
+            cell.settings_file: exports.to_toml(cell.runs[0].trial).encode()
+            for cell in contents.cells
+            if cell.replayable
+        },
+        PAGE: render_page(contents).encode(),
     }
-    try:
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-    except OSError as error:
-        raise UserError(f"Cannot write the report to {folder}: {error.strerror}.") from error
-    return folder / "index.html"
+    write_files(folder, files)
+    return folder / PAGE
 
 
-def _without_credentials(sweep: SweepRecord) -> SweepRecord:
-    """A report is made to be passed on."""
-
-    def clean(values: dict[str, object]) -> dict[str, object]:
-        return {
-            name: redact(value) if isinstance(value, str) and "://" in value else value
-            for name, value in values.items()
-        }
-
-    trials = [
-        trial.model_copy(
-            update={
-                "settings": clean(trial.settings),
-                "params": clean(trial.params),
-                "choices": clean(trial.choices),
-                "error": trial.error and redact_message(trial.error),
-            }
-        )
-        for trial in sweep.trials
-    ]
-    return sweep.model_copy(update={"trials": trials, "error": sweep.error and redact_message(sweep.error)})
+def _default_folder(sources: Sequence[Source]) -> Path:
+    if len(sources) == 1 and not sources[0].single:
+        return sources[0].folder / "report"
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", " vs ".join(source.name for source in sources))[:80].strip("-")
+    digest = hashlib.sha256(" ".join(source.sweep.key for source in sources).encode()).hexdigest()[:6]
+    return home() / "reports" / f"{name or 'report'}-{digest}"

@@ -7,3 +7,7 @@ class UserError(ValueError):
 
 class DivergedError(FloatingPointError):
     """Training produced a loss or a metric that is not finite."""
+
+
+class ExportError(RuntimeError):
+    """A model could not be exported, or the exported one gave other answers."""

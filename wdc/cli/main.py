@@ -13,6 +13,7 @@ COMMANDS = {
     "train": "train one model in this process, without Ray",
     "evaluate": "score a model on other presets, severities or data",
     "predict": "label files or folders",
+    "export": "write a model as one ONNX file",
     "preview": "draw perturbed samples and print their norms",
     "sweep": "run or resume a sweep on Ray",
     "status": "show the progress of sweeps",

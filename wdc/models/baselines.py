@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wdc.models.groups import in_groups
 from wdc.models.head import peak
 from wdc.models.trunks import PointBlock, strided_conv
 
@@ -94,7 +95,7 @@ def nearest_neighbours(features: Tensor) -> Tensor:
     at_once = _DISTANCES_AT_ONCE * (64 if features.is_cuda else 1)
     found = []
     with torch.autocast(features.device.type, enabled=False):
-        for some in features.float().split(max(1, at_once // count**2)):
+        for some in in_groups(features.float(), at_once // count**2):
             lengths = some.square().sum(-1)[:, None]
             blocks = (torch.baddbmm(lengths, rows, some.mT, alpha=-2) for rows in some.split(at_once // count, 1))
             nearest = [block.topk(min(_NEIGHBOURS, count), largest=False, sorted=False).indices for block in blocks]
@@ -106,7 +107,7 @@ def nearest_neighbours(features: Tensor) -> Tensor:
 def _strongest(features: Tensor, neighbours: Tensor) -> Tensor:
     """For each point and channel, the neighbour with the largest value, as [N, C] and [N, k] -> [N, C]."""
     at_once = _EDGE_VALUES_AT_ONCE * (1024 if features.is_cuda else 1)
-    groups = neighbours.split(max(1, at_once // (neighbours.shape[1] * features.shape[1])))
+    groups = in_groups(neighbours, at_once // (neighbours.shape[1] * features.shape[1]))
     return torch.cat([some.gather(1, peak(F.embedding(some, features))[1]) for some in groups])
 
 

@@ -32,8 +32,11 @@ class Output(NamedTuple):
 def peak(features: Tensor) -> tuple[Tensor, Tensor]:
     """The maximum over the points and its place, as [B, N, channels] -> [B, channels] twice.
 
-    Pooling a channels-last map is vectorised, and many times faster on a CPU than `max`.
+    Pooling a channels-last map is vectorised, and many times faster on a CPU than `max`. On a GPU it is the
+    other way round.
     """
+    if not features.is_cpu or torch.compiler.is_exporting():
+        return features.max(1)
     values, places = F.adaptive_max_pool2d(features.unsqueeze(2).permute(0, 3, 1, 2), 1, return_indices=True)
     return values.flatten(1), places.flatten(1)
 

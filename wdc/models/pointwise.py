@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from wdc.models.groups import in_groups
+
 _VALUES_PER_THREAD = 2**18
 
 
@@ -26,9 +28,9 @@ class PointwiseBlocks(nn.Module):
         group = batch if points.is_cuda else torch.get_num_threads() * max(1, _VALUES_PER_THREAD // (count * width))
         blocks = list(zip(self.layers, self.gains, self.biases, strict=True))
         outputs = []
-        for features in points.mT.split(group):
+        for features in in_groups(points.mT, group):
             for layer, gain, bias in blocks:
-                mixed = torch.bmm(layer.get_parameter("weight").expand(len(features), -1, -1), features)
+                mixed = torch.bmm(layer.get_parameter("weight").expand(features.shape[0], -1, -1), features)
                 features = F.group_norm(mixed, width, gain, bias).relu_()
             outputs.append(features)
         return torch.cat(outputs).mT

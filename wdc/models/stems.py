@@ -34,7 +34,7 @@ class Polar(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if self.shrink > 1:  # or most pixels of a large image would fall between the samples
             images = F.adaptive_avg_pool2d(images, (images.shape[2] // self.shrink, images.shape[3] // self.shrink))
-        grid = self.grid.expand(len(images), -1, -1, -1)
+        grid = self.grid.expand(images.shape[0], -1, -1, -1)
         return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 

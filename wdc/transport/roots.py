@@ -7,12 +7,34 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 _TINY = 1e-30
+_INVARIANT_ROUNDS = 7  # each divides the error by at least 9
 _NEWTON_SCHULZ_STEPS = 26  # each step multiplies the small eigenvalues by 2.25, so this covers a ratio of 10⁸
 
 
 def trace_sqrt(matrices: Tensor) -> Tensor:
     """Σ_j √λ_j(M), as [..., r, r] -> [...]. Its gradient is M^(−1/2) / 2, whatever the eigenvectors do."""
+    if torch.compiler.is_exporting():  # ONNX has no eigenvalues
+        trace = trace_by_invariants(matrices) if matrices.shape[-1] <= 3 else roots_by_newton_schulz(matrices)[0]
+        return trace.to(matrices.dtype)
     return _TraceSqrt.apply(matrices)
+
+
+def trace_by_invariants(matrices: Tensor) -> Tensor:
+    """tr √M up to rank 3, as the fixed point of t = √(I1 + 2 √(I2 + 2 t √I3)), where the I are M's invariants."""
+    exact, rank = matrices.double(), matrices.shape[-1]
+    eye = torch.eye(rank, dtype=exact.dtype, device=exact.device)
+    square = exact @ exact
+    first, squares, cubes = (
+        (each * other).sum((-2, -1)) for each, other in ((exact, eye), (square, eye), (square, exact))
+    )
+    trace = first.clamp_min(0).sqrt()
+    second = (first * first - squares) / 2
+    if rank < 3:
+        return (first + 2 * second.clamp_min(0).sqrt()).clamp_min(0).sqrt() if rank == 2 else trace
+    root_of_third = ((second * first - squares * first + cubes) / 3).clamp_min(0).sqrt()
+    for _ in range(_INVARIANT_ROUNDS):
+        trace = (first + 2 * (second + 2 * trace * root_of_third).clamp_min(0).sqrt()).clamp_min(0).sqrt()
+    return trace
 
 
 def roots_by_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,29 +7,34 @@ import torch
 import torchvision.transforms.v2.functional as oracle
 from scipy.spatial.transform import Rotation
 
+from tests.perturb.samples import draws, perturbation, perturbed
 from wdc.config import PerturbConfig
+from wdc.config.presets import NAMES, PAPER
 from wdc.errors import UserError
 from wdc.perturb import Draws, Perturbation, perturbation_norms
 from wdc.perturb.augment import augment, mirror
 from wdc.perturb.clouds import rotate
+from wdc.perturb.corruptions import KINDS
 from wdc.perturb.images import shuffle, warp
-from wdc.perturb.presets import PRESETS
+from wdc.perturb.presets import PRESETS, parameters_at
 
 BILINEAR = oracle.InterpolationMode.BILINEAR
-EVERY_PRESET = [(modality, preset) for modality in PRESETS for preset in PRESETS[modality]]
+EVERY_PRESET = [(modality, preset) for modality in NAMES for preset in ("none", *NAMES[modality])]
+NOT_RANDOM = [
+    "defocus_blur",
+    "zoom_blur",
+    "gaussian_blur",
+    "brightness",
+    "contrast",
+    "saturate",
+    "pixelate",
+    "jpeg_compression",
+]
 
 
 def batch(modality, count=6):
     torch.manual_seed(0)
     return torch.rand(count, 3, 18, 23) if modality == "image" else torch.randn(count, 200, 3) / 3
-
-
-def perturbation(modality, **settings):
-    return Perturbation.of(PerturbConfig(**settings), modality)
-
-
-def draws(count=6):
-    return Draws(torch.arange(count))
 
 
 @pytest.mark.parametrize(("modality", "preset"), EVERY_PRESET)
@@ -43,9 +48,40 @@ def test_each_input_has_its_own_draw_whatever_the_batch(modality, preset, severi
     perturb, same = perturbation(modality, preset=preset, severity=severity), batch(modality)[[0] * 6]
     together = perturb(same, draws())
     assert together.isfinite().all()
-    assert len(together.unique(dim=0)) == 6
+    different = len(together.unique(dim=0))  # a short streak has few directions in whole pixels
+    assert different == 1 if preset in NOT_RANDOM else different >= (4 if preset == "motion_blur" else 6)
     torch.testing.assert_close(perturb(same[:1], Draws(torch.tensor([4])))[0], together[4], rtol=1e-4, atol=1e-4)
     assert torch.equal(same, batch(modality)[[0] * 6])
+
+
+@pytest.mark.parametrize(("modality", "preset"), EVERY_PRESET)
+def test_no_preset_reads_a_value_back_from_the_device(modality, preset):
+    """Meta tensors have no values, so any `item`, any mask and any CPU tensor among them raises."""
+    perturb = Perturbation.for_training(PerturbConfig(preset=preset, train_milder=0.5), modality)
+    assert perturb(batch(modality).to("meta"), Draws(torch.arange(6, device="meta"))).is_meta
+
+
+def test_every_name_has_one_definition():
+    assert {modality: ("none", *PAPER[modality]) for modality in PAPER} == {m: tuple(PRESETS[m]) for m in PRESETS}
+    assert set(KINDS) == {name for modality in NAMES for name in NAMES[modality] if name not in PAPER[modality]}
+
+
+@pytest.mark.parametrize(("modality", "preset"), [(modality, name) for modality in PAPER for name in PAPER[modality]])
+def test_parameters_approach_their_limits_smoothly(modality, preset):
+    severities = np.arange(0, 1001) / 100
+    found = [vars(parameters_at(PerturbConfig(preset=preset), modality, severity)) for severity in severities]
+    for name, full in vars(PRESETS[modality][preset]).items():
+        values, limits = np.array([each[name] for each in found]), PRESETS[modality][preset].LIMITS.get(name, ())
+        assert values[:101] == pytest.approx(np.linspace(values[0], full, 101))
+        if full != values[0] and full not in limits:
+            slopes = np.diff(values) / (full - values[0]) * 100
+            assert slopes.min() > 0 and np.abs(np.diff(slopes)).max() < 0.03
+            assert not limits or limits[0] < values[-1] < limits[1]
+
+
+def test_a_severe_cloud_keeps_many_points():
+    counts = [perturbed(torch.rand(2, 1024, 3), "jitter1", severity).shape[1] for severity in (0.5, 1, 1.5, 2, 10)]
+    assert counts == [768, 512, 341, 256, 51]
 
 
 @pytest.mark.parametrize(("angle", "scale", "shear"), [(30.0, 1.0, 0.0), (-140.0, 0.6, 25.0), (0.0, 1.7, -10.0)])

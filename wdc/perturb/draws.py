@@ -8,7 +8,7 @@ two copies, keeps the exact distribution, and gives 2³⁶ different draws of an
 import copy
 import hashlib
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -26,8 +26,11 @@ class Draws:
     """A stream of random numbers for each input of a batch. Every call returns new ones, shaped [B, ...]."""
 
     def __init__(self, indices: Tensor, *seed: object) -> None:
-        self._keys = _mix(indices + derive_seed(*seed))
-        self._calls = 0
+        self._indices, self._seed, self._calls = indices, seed, 0
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return _mix(self._indices + derive_seed(*self._seed))
 
     def of(self, rows: Tensor | None = None) -> "Draws":
         """The streams of some rows of the batch, by default all, as a copy that goes on from here by itself."""

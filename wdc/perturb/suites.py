@@ -49,6 +49,7 @@ def conditions(config: Config, spec: Form) -> list[Condition]:
     own, entries = config.perturb, config.test.entries
     listed = [each for entry in entries for each in _listed(entry, spec)]
     found: list[Condition] = []
+    _checked(own, spec, own.train_severity or 0)
     if _checked(own, spec, own.severity) != Perturbation():
         name = _own_name(own, spec, {each.name for each in listed})
         for entry in entries:

@@ -80,10 +80,12 @@ def streak(images: Tensor, draws: Draws, radius: float, sigma: float, heading: f
     weights = np.exp(-0.5 * (np.arange(2 * math.ceil(radius) + 1) / sigma) ** 2)
     weights = weights[weights > 1e-4]  # too light to change any of 8 bits
     reach, (height, width) = len(weights) - 1, images.shape[-2:]
-    angle = draws.uniform(low=math.radians(heading - 45), high=math.radians(heading + 45))
+    fan = np.radians([heading - 45, heading, heading + 45])
+    borders = [math.ceil(max(0, *(reach * side * part(fan)))) for part in (np.cos, np.sin) for side in (-1, 1)]
+    angle = draws.uniform(low=fan[0], high=fan[2])
     steps = torch.arange(len(weights), device=images.device)[:, None]
-    down, right = ((steps * part).round_().long() + reach for part in (angle.sin(), angle.cos()))
-    padded = F.pad(images, [reach] * 4, mode="replicate").contiguous()
+    right, down = (steps * angle.cos()).round_().long() + borders[0], (steps * angle.sin()).round_().long() + borders[2]
+    padded = F.pad(images, borders, mode="replicate").contiguous()
     stride, lines = padded.shape[-1], padded.flatten().unfold(0, width, 1)  # a row from any pixel is one quick copy
     starts = torch.arange(0, padded.numel(), stride, device=images.device).view(len(images), -1, padded.shape[2])
     starts, total = starts[..., :height].contiguous(), images.new_zeros(images.shape[:-1].numel(), width)

@@ -19,16 +19,16 @@ from wdc.settings import parse_assignments
 from wdc.training import Trial
 from wdc.training.feed import Feed
 
-SEVERITIES = (1.0, 0.5, 0.0)
+SEVERITIES = (1.0, 0.75, 0.5, 0.25, 0.0)
 OBSERVATIONS = 5000  # a small validation set is drawn several times, to cut the noise
 
 
-def accuracies(config: Config, data: Data, severities: tuple[float, ...] = SEVERITIES) -> list[float]:
+def accuracies(config: Config, data: Data) -> list[float]:
     trial, start = Trial(config, data), time.process_time()
     list(trial.epochs())
     model, found = trial.model.eval(), []
     batches = torch.arange(len(data.val), device=trial.device).split(128)
-    for severity in severities:
+    for severity in SEVERITIES:
         feed = Feed(data.val, Perturbation.of(config.perturb, data.spec.modality, severity), 1, trial.device)
         draws = range(-(-OBSERVATIONS // len(feed)) if severity else 1)
         with torch.no_grad():

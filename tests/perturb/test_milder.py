@@ -4,6 +4,7 @@ import torch
 from tests.perturb.samples import draws, perturbation, pictures, shells
 from wdc.config import PerturbConfig
 from wdc.perturb import Draws, Perturbation
+from wdc.perturb.milder import draw_strengths
 
 CASES = [
     ("image", {"preset": "affine"}),
@@ -49,5 +50,23 @@ def test_a_device_that_cannot_split_the_batch_gets_the_same_inputs(modality, set
 def test_the_share_is_spread_over_the_milder_severities():
     perturb = for_training("image", function=lambda x, s: x + s, train_severity=2, train_milder=0.4)
     severities, counts = perturb(torch.zeros(3000, 1, 1, 1), draws(3000)).unique(return_counts=True)
-    assert severities.tolist() == [0, 0.5, 1, 1.5, 2]
-    assert (counts / 3000).tolist() == pytest.approx([0.1, 0.1, 0.1, 0.1, 0.6], abs=0.025)
+    assert severities.tolist() == [0, 0.5, 1, 2]
+    assert (counts / 3000).tolist() == pytest.approx([0.2, 0.1, 0.1, 0.6], abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("modality", "settings"),
+    [
+        *[("image", {"preset": preset}) for preset in ("affine", "crop16", "shuffle", "snow")],
+        ("cloud", {"angle": 90, "jitter": 1}),
+        *[("cloud", {"preset": preset}) for preset in ("stretch", "drop_global", "add_local")],
+    ],
+)
+def test_a_milder_input_is_what_that_severity_gives(modality, settings):
+    inputs, stream = inputs_of(modality), draws(24)
+    found = for_training(modality, train_milder=0.8, **settings)(inputs, draws(24))
+    strengths = draw_strengths(stream, 0.8)
+    assert len(strengths.unique()) == 4
+    for strength in strengths.unique().tolist():
+        expected = perturbation(modality, severity=strength, **settings)(inputs, stream.of())
+        torch.testing.assert_close(found[strengths == strength], expected[strengths == strength], rtol=0, atol=1e-4)

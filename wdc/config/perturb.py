@@ -21,7 +21,7 @@ class PerturbConfig(Settings):
         TRAINED, None, "Severity in training, if it differs.", ge=0, le=MOST_SEVERITY
     )
     train_milder: float = setting(
-        TRAINED, 0.0, "Share of training inputs that are drawn at a milder severity.", Formerly(0.0), ge=0, le=1
+        TRAINED, 0.2, "Share of training inputs that are drawn at a milder severity.", Formerly(0.0), ge=0, le=1
     )
     views: int = setting(USE, 1, "Independent perturbed observations of each input.", ge=1, le=64)
     train_views: int | None = setting(TRAINED, None, "Views in training, if they differ.", ge=1, le=64)

@@ -30,8 +30,8 @@ class CloudParameters:
     def definition(self) -> str:
         return describe("cloud", vars(self))
 
-    def apply(self, clouds: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        """The kept points, and the same points rotated and jittered."""
+    def apply(self, clouds: Tensor, draws: Draws, strengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The kept points, and the same points rotated and jittered. A cloud's strength does not change its count."""
         total = clouds.shape[1]
         count = max(round(total * self.keep), FEWEST_POINTS)
         if count < total:
@@ -39,9 +39,12 @@ class CloudParameters:
         moved = clouds
         if self.angle:
             limit = math.radians(self.angle)
-            moved = rotate(moved, F.normalize(draws.normal(3)), draws.uniform(low=-limit, high=limit))
+            axis, angle = F.normalize(draws.normal(3)), draws.uniform(low=-limit, high=limit)
+            moved = rotate(moved, axis, angle if strengths is None else angle * strengths)
         if self.jitter:
-            moved = moved.add(draws.normal(*moved.shape[1:]), alpha=_DEVIATION_PER_EPSILON * self.jitter)
+            noise = draws.normal(*moved.shape[1:])
+            noise = noise if strengths is None else noise.mul_(strengths[:, None, None])
+            moved = moved.add(noise, alpha=_DEVIATION_PER_EPSILON * self.jitter)
         return clouds, moved
 
     def rescale(self, clouds: Tensor, draws: Draws) -> Tensor:

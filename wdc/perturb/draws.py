@@ -32,10 +32,10 @@ class Draws:
     def _keys(self) -> Tensor:
         return _mix(self._indices + derive_seed(*self._seed))
 
-    def of(self, rows: Tensor | None = None) -> "Draws":
+    def of(self, rows: Tensor | slice = slice(None)) -> "Draws":
         """The streams of some rows of the batch, by default all, as a copy that goes on from here by itself."""
         part = copy.copy(self)
-        part._keys = self._keys if rows is None else self._keys[rows]
+        part._keys = self._keys[rows]
         return part
 
     def seeds(self) -> Tensor:

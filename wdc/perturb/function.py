@@ -21,18 +21,23 @@ class Function:
     def definition(self) -> str:
         return f"function({self.plugin.digest}, {self.severity:.10g})"
 
-    def apply(self, inputs: Tensor, draws: Draws) -> list[Tensor]:
+    def apply(self, inputs: Tensor, draws: Draws, strengths: Tensor | None = None) -> list[Tensor]:
         """Each input's result. The global generators are seeded by that input, so that its draws are fixed."""
         outputs = []
+        fractions = [1.0] * len(inputs) if strengths is None else strengths.tolist()
         python_state, numpy_state = random.getstate(), np.random.get_state()
         with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
-            for original, seed in zip(inputs, draws.seeds().tolist(), strict=True):
+            for original, seed, fraction in zip(inputs, draws.seeds().tolist(), fractions, strict=True):
+                if not fraction:
+                    outputs.append(original)
+                    continue
                 torch.default_generator.manual_seed(seed)
                 if inputs.is_cuda:
                     torch.cuda.manual_seed(seed)
                 random.seed(seed)
                 np.random.seed(seed % 2**32)
-                outputs.append(torch.as_tensor(self.plugin.function(original.clone(), self.severity)).to(original))
+                output = self.plugin.function(original.clone(), fraction * self.severity)
+                outputs.append(torch.as_tensor(output).to(original))
         random.setstate(python_state)
         np.random.set_state(numpy_state)
         for output in outputs:

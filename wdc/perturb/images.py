@@ -1,14 +1,15 @@
 """Perturbations of image batches [B, C, H, W]."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from wdc.perturb.draws import Draws
-from wdc.perturb.severity import describe
+from wdc.perturb.milder import at_strengths
+from wdc.perturb.severity import at_severity, describe
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,26 @@ class ImageParameters:
     def definition(self) -> str:
         return describe("image", vars(self) | {"cell": self.cell_side})
 
-    def apply(self, images: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def apply(self, images: Tensor, draws: Draws, strengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The originals and their perturbed versions: rotated, scaled, sheared and cropped, then shuffled."""
-        perturbed = images
-        if self.warps:
-            turn, size, slant = draws.uniform(3).unbind(1)
-            scale = self.scale_min + size * (self.scale_max - self.scale_min)
-            fill = draws.normal(*images.shape[1:]).mul_(self.fill_noise) if self.fill_noise else None
-            perturbed = warp(images, (2 * turn - 1) * self.angle, scale / self.crop, (2 * slant - 1) * self.shear, fill)
+        perturbed = self._warp(images, draws, strengths) if self.warps else images
         if self.cell_side > 1:
-            perturbed = shuffle(perturbed, self.cell_side, draws)
+            perturbed = at_strengths(self._shuffle, perturbed, draws, strengths)
         return images, perturbed
+
+    def _warp(self, images: Tensor, draws: Draws, strengths: Tensor | None) -> Tensor:
+        turn, size, slant = draws.uniform(3).unbind(1)
+        angle, shear = (2 * turn - 1) * self.angle, (2 * slant - 1) * self.shear
+        scale = self.scale_min + size * (self.scale_max - self.scale_min)
+        fill = draws.normal(*images.shape[1:]).mul_(self.fill_noise) if self.fill_noise else None
+        if strengths is None:
+            return warp(images, angle, scale / self.crop, shear, fill)
+        scale = (1 + strengths * (scale - 1)) / (1 + strengths * (self.crop - 1))
+        fill = None if fill is None else fill.mul_(strengths[:, None, None, None])
+        return warp(images, strengths * angle, scale, strengths * shear, fill)
+
+    def _shuffle(self, images: Tensor, draws: Draws, strength: float) -> Tensor:
+        return shuffle(images, replace(self, cell=at_severity(1, self.cell, strength)).cell_side, draws)
 
 
 def warp(images: Tensor, angle: Tensor, scale: Tensor, shear: Tensor, fill: Tensor | None = None) -> Tensor:

@@ -11,20 +11,17 @@ from wdc.perturb.corruptions import Corruption
 from wdc.perturb.counts import aligned, with_count
 from wdc.perturb.draws import Draws
 from wdc.perturb.function import Function
+from wdc.perturb.milder import draw_strengths
 from wdc.perturb.presets import PRESETS, Step, steps_at
-
-MILDER = (0.0, 0.25, 0.5, 0.75)
-"""The shares of its severity that a milder training input is drawn from."""
 
 
 @dataclass(frozen=True)
 class Perturbation:
-    """`Perturbation()` changes nothing. In training, a `milder_share` of the inputs get one of `milder` instead."""
+    """`Perturbation()` changes nothing. `milder` is the share of inputs that are perturbed more mildly."""
 
     steps: tuple[Step, ...] = ()
     function: Function | None = None
-    milder: tuple["Perturbation", ...] = ()
-    milder_share: float = 0.0
+    milder: float = 0.0
 
     @classmethod
     def of(cls, config: PerturbConfig, modality: Modality, severity: float | None = None) -> "Perturbation":
@@ -36,12 +33,8 @@ class Perturbation:
     @classmethod
     def for_training(cls, config: PerturbConfig, modality: Modality) -> "Perturbation":
         """The perturbation at the severity of training, with milder ones mixed in."""
-        severity = config.severity if config.train_severity is None else config.train_severity
-        full = cls.of(config, modality, severity)
-        if full == cls() or not config.train_milder:
-            return full
-        milder = tuple(cls.of(config, modality, share * severity) for share in MILDER)
-        return replace(full, milder=milder, milder_share=config.train_milder)
+        full = cls.of(config, modality, config.train_severity)
+        return full if full == cls() else replace(full, milder=config.train_milder)
 
     @property
     def definition(self) -> str:
@@ -55,7 +48,11 @@ class Perturbation:
 
     def __call__(self, inputs: Tensor, draws: Draws) -> Tensor:
         """What a model is given."""
-        return self._mixed(inputs, draws) if self.milder else self._whole(inputs, draws)
+        perturbed = self._apply(inputs, draws)[1]
+        for step in self.steps:
+            if isinstance(step, CloudParameters):
+                perturbed = step.rescale(perturbed, draws)
+        return perturbed
 
     def pair(self, inputs: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """Originals and perturbed versions of one shape. Clouds are paired point by point, and not finally scaled."""
@@ -69,43 +66,19 @@ class Perturbation:
     def _resizes(self) -> bool:
         return any(isinstance(step, Corruption) and step.kind.resizes for step in self.steps)
 
-    def _whole(self, inputs: Tensor, draws: Draws) -> Tensor:
-        perturbed = self._apply(inputs, draws)[1]
-        for step in self.steps:
-            if isinstance(step, CloudParameters):
-                perturbed = step.rescale(perturbed, draws)
-        return perturbed
-
     def _apply(self, inputs: Tensor, draws: Draws) -> tuple[Tensor | None, Tensor]:
         """The originals, or None if points have lost their places, and the perturbed inputs."""
-        originals, perturbed = self.steps[0].apply(inputs, draws) if self.steps else (inputs, inputs)
+        strengths = draw_strengths(draws, self.milder) if self.milder else None
+        originals, perturbed = self.steps[0].apply(inputs, draws, strengths) if self.steps else (inputs, inputs)
         for step in self.steps[1:]:
-            perturbed = step.apply(perturbed, draws)[1]
+            perturbed = step.apply(perturbed, draws, strengths)[1]
         in_place = not self._resizes and perturbed.shape == originals.shape
         count = (inputs if self._resizes else perturbed).shape[-2]  # an image's height, which never changes
         if self.function:
-            outputs = self.function.apply(perturbed, draws)
+            outputs = self.function.apply(perturbed, draws, strengths)
             in_place &= all(output.shape[-2] == count for output in outputs)
             perturbed = torch.stack([with_count(output, count) for output in outputs])
         return originals if in_place else None, with_count(perturbed, count)
-
-    def _mixed(self, inputs: Tensor, draws: Draws) -> Tensor:
-        """Each input under the perturbation that its own draw picks."""
-        picks = draws.uniform(high=len(self.milder) / self.milder_share).long()
-        if not (inputs.is_cpu or self.function):
-            # To split the batch, the host would have to wait for the picks. A device does it all at each severity.
-            mixed = self._whole(inputs, draws.of())
-            for pick, milder in enumerate(self.milder):
-                chosen = (picks == pick).view(-1, *[1] * (inputs.ndim - 1))
-                mixed = torch.where(chosen, with_count(milder._whole(inputs, draws.of()), mixed.shape[-2]), mixed)
-            return mixed
-        # The whole batch at full severity costs little more than most of it, and settles a cloud's count.
-        mixed = self._whole(inputs, draws.of()).contiguous()
-        for pick, milder in enumerate(self.milder):
-            if len(rows := (picks == pick).nonzero()[:, 0]):
-                part = milder._whole(inputs.index_select(0, rows), draws.of(rows))
-                mixed = mixed.index_copy(0, rows, with_count(part, mixed.shape[-2]))
-        return mixed
 
 
 def _thins(step: Step) -> bool:

@@ -8,8 +8,10 @@ from wdc.errors import UserError
 from wdc.perturb.corruptions import blur, clouds, digital, noise, weather
 from wdc.perturb.corruptions.kind import Kind
 from wdc.perturb.draws import Draws
+from wdc.perturb.milder import at_strengths
 
 KINDS: dict[str, Kind] = noise.KINDS | blur.KINDS | weather.KINDS | digital.KINDS | clouds.KINDS
+_JUST_OVER_255 = 255.0005  # so that halves round up, whatever the last bits of a sum are
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,15 @@ class Corruption:
                 "Did you mean contrast?"
             )
 
-    def apply(self, inputs: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    def apply(self, inputs: Tensor, draws: Draws, strengths: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The originals and their corrupted versions. Images are clipped, and rounded to 8 bits."""
         self.check(inputs.shape[1:])
-        values = {name: levels.at(self.severity) for name, levels in self.kind.parameters.items()}
+        return inputs, at_strengths(self._corrupt, inputs, draws, strengths)
+
+    def _corrupt(self, inputs: Tensor, draws: Draws, strength: float) -> Tensor:
+        values = {name: levels.at(strength * self.severity) for name, levels in self.kind.parameters.items()}
         corrupted = self.kind.function(inputs, draws, **values)
-        return inputs, corrupted.clamp_(0, 1).mul_(255).round_().div_(255) if inputs.ndim == 4 else corrupted
+        return corrupted.clamp_(0, 1).mul_(_JUST_OVER_255).round_().div_(255) if inputs.ndim == 4 else corrupted
 
 
 def suits(preset: str, shape: tuple[int, ...]) -> bool:

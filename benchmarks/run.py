@@ -15,6 +15,7 @@ KEYS = {
     "step_of_softmax": "steps",
     "bures_vs_pot": "kernels",
     "perturb_vs_best": "kernels",
+    "corruptions_vs_best": "corruptions",
     "sweep_vs_tune": "sweeps",
     "sweep_of_bare": "sweeps",
     "two_groups_vs_one": "sweeps",

@@ -100,12 +100,16 @@ def parse_assignments(arguments: Iterable[str]) -> dict[str, str]:
     return assignments
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    """The dotted settings of a TOML file."""
+def load_toml(path: Path) -> dict[str, Any]:
     try:
-        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read the settings in {path}: {error}") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The dotted settings of a TOML file."""
+    return flatten(load_toml(path))
 
 
 def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

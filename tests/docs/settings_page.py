@@ -4,6 +4,7 @@ import json
 from itertools import groupby
 from pathlib import Path
 
+from wdc.roles import role_of
 from wdc.settings import choices_of
 from wdc.sweep.study.options import SweepConfig
 
@@ -27,13 +28,22 @@ def row(name, field):
         f"{sign} {getattr(rule, key):,}" for rule in field.metadata for key, sign in SIGNS.items() if hasattr(rule, key)
     ]
     allowed = ", ".join(limits or [f"`{choice}`" for choice in choices_of(field.annotation)])
-    return f"| `{name}` | `{default}` | {allowed} | {field.description} |"
+    return f"| `{name}` | `{default}` | {allowed} | {role_of(field).name} | {field.description} |"
+
+
+def roles():
+    lines = ["## Roles", "", "A setting's role decides what may be done with it. Any setting of a trial can be an axis.", ""]
+    lines += ["| role | can be searched | on resume | may change in `evaluate` | in a report |", "|---|---|---|---|---|"]
+    for role in dict.fromkeys(map(role_of, SweepConfig.fields().values())):
+        cells = [role.name, role.search, role.resume, "yes" if role.evaluate else "no", "column" if role.column else "row"]
+        lines.append(f"| {' | '.join(cells)} |")
+    return [*lines, ""]
 
 
 def render():
-    lines = [OPENING]
+    lines = [OPENING, *roles()]
     for group, fields in groupby(SweepConfig.fields().items(), lambda item: item[0].partition(".")[0]):
-        lines += [f"## {group}", "", "| setting | default | values | meaning |", "|---|---|---|---|"]
+        lines += [f"## {group}", "", "| setting | default | values | role | meaning |", "|---|---|---|---|---|"]
         lines += [*(row(*field) for field in fields), ""]
     return "\n".join(lines)
 

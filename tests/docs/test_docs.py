@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs import settings_page
+from tests.docs import metrics_page, settings_page
+from wdc import metrics
 from tests.training.toy import QUICK, random_data, trained
 from wdc.cli.main import main
 from wdc.sweep.study.options import SweepConfig
@@ -21,14 +22,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-def test_the_settings_page_is_current():
-    assert settings_page.PAGE.read_text() == settings_page.render(), "run python -m tests.docs.settings_page"
+@pytest.mark.parametrize("page", [settings_page, metrics_page], ids=lambda page: page.PAGE.name)
+def test_the_generated_pages_are_current(page):
+    assert page.PAGE.read_text() == page.render(), f"run python -m {page.__name__}"
 
 
-def test_every_metric_is_explained():
-    done = trained(QUICK, data=random_data((32, 3)))
-    text = (ROOT / "docs/metrics.md").read_text()
-    assert [name for name in done.history[-1].metrics | done.finish().metrics if f"`{name}`" not in text] == []
+def test_every_metric_is_described_and_every_described_one_is_measured():
+    done = trained(QUICK, {"test.suite": "common"}, data=random_data((32, 3)))
+    assert set(done.history[-1].metrics) == set(metrics.EVERY_EPOCH)
+    described = [metrics.describe(name) for name in done.finish().metrics]
+    expected = metrics.AT_THE_END | metrics.FINAL_BOUNDS
+    assert None not in described
+    assert [name for name, metric in expected.items() if metric not in described] == ["test/accuracy/NAME"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -53,7 +58,7 @@ def test_python_examples_run(page, tmp_path, wdc_home):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["training.md", "perturbations.md"])
+@pytest.mark.parametrize("name", ["training.md", "perturbations.md", "export.md"])
 def test_shell_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     commands = [shlex.split(line) for block in blocks(ROOT / "docs" / name, "sh") for line in block.splitlines()]

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "wdc sweep [FILE.py] [key=value ...] [--name SWEEP] [--trials N] [--dry-run] [--json]"
-    parser.epilog = "FILE.py declares a wdc.Sweep. With no file, the perturbation grid runs."
+    parser.usage = "wdc sweep [STUDY.toml | FILE.py] [key=value ...] [key=a,b,c ...] [options]"
+    parser.epilog = "The file declares a study. With no file, the perturbation grid runs."
     _add_options(parser)
 
 
@@ -26,7 +26,9 @@ def run(arguments: argparse.Namespace) -> int:
     from wdc.sweep import PERTURBATION_GRID
 
     words = arguments.settings
-    names_file = words and (Path(words[0]).is_file() or ("=" not in words[0] and words[0].endswith(".py")))
+    names_file = words and (
+        Path(words[0]).is_file() or ("=" not in words[0] and words[0].lower().endswith((".py", ".toml")))
+    )
     return _run(_declared_in(Path(words.pop(0))) if names_file else PERTURBATION_GRID, arguments)
 
 
@@ -46,17 +48,23 @@ def main(
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, "settings; one that is searched or on the grid is pinned to this value")
+    add_settings(parser, "settings; one value pins a setting, and a list such as a,b,c makes it an axis")
     parser.add_argument("--name", metavar="SWEEP", help="the sweep to start or resume, and its MLflow experiment")
     parser.add_argument("--trials", metavar="N", type=int, help="trials per grid cell; more extends a sweep")
     parser.add_argument("--dry-run", action="store_true", help="check everything, show the plan and run nothing")
+    parser.add_argument("--toml", action="store_true", help="print the study as a TOML file, and run nothing")
 
 
 def _declared_in(path: Path) -> "Sweep":
     from wdc.sweep import Sweep
+    from wdc.sweep.study.toml_file import read_study
 
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
+    if path.suffix.lower() == ".toml":
+        return read_study(path)
+    if path.suffix.lower() not in (".py", ""):
+        raise UserError(f"{path} is not a study. Give a .toml or a .py file.")
     sys.path.insert(0, str(path.resolve().parent))  # as `python FILE.py` would
     names = runpy.run_path(str(path), run_name=path.stem + "_sweep")
     found = {name: value for name, value in names.items() if isinstance(value, Sweep)}
@@ -69,8 +77,15 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
     from wdc.cli import sweep_display as display
     from wdc.settings import parse_assignments
     from wdc.sweep import SweepError
+    from wdc.sweep.study.overrides import split_lists
+    from wdc.sweep.study.toml_file import to_toml
 
-    plan = sweep.plan(parse_assignments(arguments.settings), name=arguments.name, trials=arguments.trials)
+    overrides = split_lists(parse_assignments(arguments.settings))
+    sweep = sweep.changed(overrides, name=arguments.name, trials=arguments.trials)
+    plan = sweep.plan()
+    if arguments.toml:
+        print(to_toml(sweep), end="")
+        return 0
     from wdc.sweep.driver import rehearse, run_sweep
 
     if arguments.dry_run:

@@ -1,10 +1,11 @@
 """What a sweep is to do."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from wdc.sweep.record.results import Direction, Progress, SweepRecord
+from wdc.sweep.study.overrides import overridden
 from wdc.sweep.study.plan import Axis, Plan, make_plan
 from wdc.sweep.study.space import Space
 
@@ -34,14 +35,16 @@ class Sweep:
         self, overrides: Mapping[str, Any] | None = None, *, name: str | None = None, trials: int | None = None
     ) -> Plan:
         """Validate the sweep without reading any data. An override pins a searched or grid setting."""
-        return make_plan(
-            self.name if name is None else name,
-            self.settings,
-            self.grid,
-            self.search,
-            self.objectives,
-            self.trials if trials is None else trials,
-            overrides or {},
+        sweep = self.changed(overrides, name=name, trials=trials)
+        return make_plan(sweep.name, sweep.settings, sweep.grid, sweep.search, sweep.objectives, sweep.trials)
+
+    def changed(
+        self, overrides: Mapping[str, Any] | None = None, *, name: str | None = None, trials: int | None = None
+    ) -> "Sweep":
+        """The study that these overrides make of this one."""
+        sweep = overridden(self, overrides or {})
+        return replace(
+            sweep, name=self.name if name is None else name, trials=self.trials if trials is None else trials
         )
 
     def run(

@@ -7,7 +7,7 @@ from typing import Any
 
 from wdc.config import Config
 from wdc.errors import UserError
-from wdc.settings import flatten, nearest
+from wdc.settings import flatten
 from wdc.sweep.record.ledger import sweep_folder
 from wdc.sweep.record.results import Direction, Objective
 from wdc.sweep.study.fairness import check_fair
@@ -61,27 +61,22 @@ def make_plan(
     search: Space,
     objectives: Mapping[str, Direction],
     trials: int,
-    overrides: Mapping[str, Any],
 ) -> Plan:
     sweep_folder(name)
     if trials < 1:
         raise UserError(f"--trials {trials} is out of range: it must be at least 1.")
-    overrides = flatten(overrides)
-    picked = {axis: overrides.pop(axis) for axis in grid if axis in overrides and isinstance(grid[axis], Mapping)}
-    given = flatten(settings) | overrides
+    given = flatten(settings)
     everything = SweepConfig.build(given)
     base = {key: value for key, value in given.items() if key in Config.fields()}
-    pins = {key: value for key, value in overrides.items() if key in base}
-    config = Config.build(base)
-    space = {key: dimension for key, dimension in checked(search).items() if key not in pins}
+    config, space = Config.build(base), checked(search)
     if both := [key for key in space if key in grid]:
         raise UserError(f"{both[0]} is both searched and an axis of the grid. Choose one.")
 
-    axes = {axis: _points(axis, values, config, pins, picked.get(axis)) for axis, values in grid.items()}
+    axes = {axis: _points(axis, values) for axis, values in grid.items()}
     cells, left_out = [], {}
     for labels in itertools.product(*axes.values()):
         place = dict(zip(axes, labels, strict=True))
-        own = {key: pins.get(key, value) for axis in axes for key, value in axes[axis][place[axis]].items()}
+        own = {key: value for axis in axes for key, value in axes[axis][place[axis]].items()}
         title = " ".join(
             text if isinstance(grid[axis], Mapping) else _title(axis, text) for axis, text in place.items()
         )
@@ -115,24 +110,22 @@ def _located(cell: Cell) -> Cell:
     return replace(cell, config=located(cell.config))
 
 
-def _points(axis: str, values: Axis, config: Config, pins: Mapping[str, Any], picked: str | None) -> Bundles:
+def bundles_of(axis: str, values: Mapping[str, Any]) -> Bundles:
+    """An axis of named bundles, each with dotted settings."""
+    if not all(isinstance(bundle, Mapping) for bundle in values.values()):
+        raise UserError(f"Each bundle of the grid axis {axis} must be a dictionary of settings.")
+    return {str(text): flatten(bundle) for text, bundle in values.items()}
+
+
+def _points(axis: str, values: Axis) -> Bundles:
     """The settings at each point of an axis, by label."""
     if isinstance(values, str) or not isinstance(values, Sequence | Mapping) or not values:
         raise UserError(f"The grid axis {axis} needs a list of values, or named bundles of settings.")
     if not isinstance(values, Mapping):
-        return {label(typed(axis, value)): {axis: value} for value in ([pins[axis]] if axis in pins else values)}
-    if not all(isinstance(bundle, Mapping) for bundle in values.values()):
-        raise UserError(f"Each bundle of the grid axis {axis} must be a dictionary of settings.")
-    bundles = {str(text): flatten(bundle) for text, bundle in values.items()}
-    if picked is not None:
-        if picked not in bundles:
-            raise UserError(f"{axis}={picked} is not on the grid. Did you mean {nearest(picked, bundles)}?")
-        bundles = {picked: bundles[picked]}
-    flats = {text: Config.build(bundle).flat() for text, bundle in bundles.items()}
-    # `model.kind=softmax` selects the bundles that have it. A value that none has is given to all.
-    for key in pins:
-        if any(key in bundle for bundle in bundles.values()):
-            bundles = {text: bundles[text] for text in bundles if flats[text][key] == config.flat()[key]} or bundles
+        return {label(typed(axis, value)): {axis: value} for value in values}
+    bundles = bundles_of(axis, values)
+    for bundle in bundles.values():
+        Config.build(bundle)  # a mistake in one is reported, and does not just leave its cells out
     return bundles
 
 

@@ -50,7 +50,12 @@ def rows(folder: Path, scratch: Path) -> list[list[str]]:
         onnx=lambda: python("-c", FROM_COLD, str(file), str(scratch / "one.npy")),
     )
     return [
-        [f"{model.spec.modality}s, {case}", f"{1000 * t['wdc']:.1f}", f"{1000 * t['onnx']:.1f}", f"{t['wdc'] / t['onnx']:.1f}"]
+        [
+            f"{model.spec.modality}s, {case}",
+            f"{1000 * t['wdc']:.1f}",
+            f"{1000 * t['onnx']:.1f}",
+            f"{t['wdc'] / t['onnx']:.1f}",
+        ]
         for case, t in seconds.items()
     ]
 

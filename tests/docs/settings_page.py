@@ -32,10 +32,24 @@ def row(name, field):
 
 
 def roles():
-    lines = ["## Roles", "", "A setting's role decides what may be done with it. Any setting of a trial can be an axis.", ""]
-    lines += ["| role | can be searched | on resume | may change in `evaluate` | in a report |", "|---|---|---|---|---|"]
+    lines = [
+        "## Roles",
+        "",
+        "A setting's role decides what may be done with it. Any setting of a trial can be an axis.",
+        "",
+    ]
+    lines += [
+        "| role | can be searched | on resume | may change in `evaluate` | in a report |",
+        "|---|---|---|---|---|",
+    ]
     for role in dict.fromkeys(map(role_of, SweepConfig.fields().values())):
-        cells = [role.name, role.search, role.resume, "yes" if role.evaluate else "no", "column" if role.column else "row"]
+        cells = [
+            role.name,
+            role.search,
+            role.resume,
+            "yes" if role.evaluate else "no",
+            "column" if role.column else "row",
+        ]
         lines.append(f"| {' | '.join(cells)} |")
     return [*lines, ""]
 

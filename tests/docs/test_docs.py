@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.docs import metrics_page, settings_page
-from wdc import metrics
 from tests.training.toy import QUICK, random_data, trained
+from wdc import metrics
 from wdc.cli.main import main
 from wdc.sweep.study.options import SweepConfig
 

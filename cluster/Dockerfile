@@ -9,13 +9,11 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
-# Keep this equal to rayVersion in kubernetes/rayjob.yaml.
-ARG RAY_VERSION=2.61.0
 WORKDIR /app
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY wdc wdc
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir . "ray==${RAY_VERSION}" boto3 psycopg2-binary && rm -rf build wdc wdc.egg-info
+RUN pip install --no-cache-dir --constraint constraints.txt . boto3 psycopg2-binary && rm -rf build wdc wdc.egg-info
 COPY sweeps sweeps
 
 # Without that file in its home, Ray's head asks cloud metadata services where it runs.

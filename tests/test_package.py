@@ -1,15 +1,29 @@
 """The package as it is installed, away from the checkout."""
 
 import os
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
 TINY = "perturb.preset=shuffle perturb.severity=1 train.epochs=1 train.max_batches=2 bounds.refit_steps=1 --trials 1"
+
+
+def test_the_constraints_pin_every_dependency_within_its_bounds():
+    pins = [re.fullmatch(r"([\w.-]+)==([\w.]+)", line) for line in (ROOT / "constraints.txt").read_text().splitlines()]
+    assert all(pins), "constraints.txt holds names and versions only"
+    versions = {canonicalize_name(pin[1]): pin[2] for pin in pins}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for group in [project["dependencies"], *project["optional-dependencies"].values()]:
+        for wanted in map(Requirement, group):
+            assert wanted.name == "wdc" or versions[canonicalize_name(wanted.name)] in wanted.specifier
 
 
 @pytest.mark.slow

@@ -103,7 +103,7 @@ def test_the_image_is_built_from_files_that_exist_for_the_jobs_ray():
     copied = [name for line in re.findall("^COPY (.*)", DOCKERFILE, re.MULTILINE) for name in line.split()[:-1]]
     assert "wdc" in copied
     assert all((ROOT / name).exists() and f"!{name}" in allowed for name in copied)
-    assert f"ARG RAY_VERSION={RAY['rayVersion']}\n" in DOCKERFILE
+    assert f"ray=={RAY['rayVersion']}" in (CLUSTER.parent / "constraints.txt").read_text().split()
 
 
 @pytest.mark.skipif(not shutil.which("shellcheck"), reason="shellcheck is not installed")

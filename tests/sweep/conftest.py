@@ -6,6 +6,15 @@ import pytest
 from pyarrow import fs
 
 from tests.sweep.processes import Process
+from tests.sweep.studies import accuracy
+from wdc.records import EpochRecord
+from wdc.sweep import Progress
+from wdc.sweep.record.bookkeeper import Books
+from wdc.sweep.record.ledger import find_sweep, open_ledger, read_sweep
+from wdc.sweep.record.updates import Update
+from wdc.sweep.search.schedule import Schedule
+from wdc.sweep.study.candidates import fit_to_data
+from wdc.sweep.study.comparability import declaration
 
 
 @pytest.fixture
@@ -45,3 +54,35 @@ def s3_uri(start, free_port, monkeypatch):
     files, _ = fs.FileSystem.from_uri(f"s3://key:hunter2secret@bucket?{query}&allow_bucket_creation=true")
     files.create_dir("bucket")
     return f"s3://key:hunter2secret@bucket/checkpoints?{query}"
+
+
+@pytest.fixture
+def play(request):
+    def play(sweep, overrides=None, *, name="", trials=None, score=accuracy, updates=None):
+        """Run trials one at a time. With `updates`, stop dead after that many epochs."""
+        settings = {"tracking.enabled": False} | (overrides or {})
+        plan, cells = fit_to_data(
+            plan := sweep.plan(settings, name=request.node.name + name, trials=trials), find_sweep(plan.name)
+        )
+        sent = itertools.count()
+        with open_ledger(plan.name) as ledger:
+            books = Books(plan, declaration(plan, cells, ledger.sweep), ledger, Progress())
+            schedule = Schedule(plan, cells, books)
+            books.begin()
+            while start := schedule.start():
+                trial, ending = start.trial, Update(state="complete")
+                for epoch in range(start.config.train.epochs + 1):
+                    if next(sent) == updates:
+                        return ledger.sweep
+                    if (value := score(trial)) is None:
+                        ending = Update(state="failed", error="ValueError: no good")
+                        break
+                    record = EpochRecord(epoch=epoch, metrics={"val/accuracy": value})
+                    if schedule.hear(trial.key, Update([record], awaits_verdict=epoch in start.prunable)):
+                        ending = Update(state="pruned")
+                        break
+                schedule.hear(trial.key, ending)
+            assert schedule.remaining == 0
+        return read_sweep(plan.name)
+
+    return play

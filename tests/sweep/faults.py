@@ -53,3 +53,9 @@ def dies(x, severity):
     if _in_third_epoch():
         os.kill(os.getpid(), signal.SIGKILL)
     return x
+
+
+def needs_a_sound_node(x, severity):
+    if "BROKEN_NODE" in os.environ:
+        raise OSError("this node's disk has gone")
+    return x

@@ -23,6 +23,7 @@ def fault(name):
 
 def write_script(folder, cells, **settings):
     """A script whose sweep, `faults`, has one trial for each bundle of settings."""
+    folder.mkdir(exist_ok=True)
     script = folder / "study.py"
     script.write_text(
         "from wdc.cli.sweep import main\nfrom wdc.sweep import Sweep\n"

@@ -12,11 +12,13 @@ import psutil
 import pytest
 
 from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit
-from tests.sweep.processes import CHEAP, ROOT, fault, paused_workers, wdc, write_script
+from tests.sweep.processes import CHEAP, FAULTS, ROOT, fault, paused_workers, wdc, write_script
 from wdc.sweep import read_sweep
 from wdc.sweep.record.ledger import find_sweep, sweep_folder
+from wdc.tracking.store import Store
 
 GRID = ROOT / "sweeps" / "perturbation_grid.py"
+RAYS_FIXED_PORT = 52365
 ARGUMENTS = [f"{name}={value}" for name, value in CHEAP.items()]
 
 
@@ -38,6 +40,14 @@ def peers(processes):
     return {getattr(address, "ipv4_mapped", None) or address for address in found}
 
 
+def listening(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            found |= {link.laddr for link in process.net_connections() if link.status == psutil.CONN_LISTEN}
+    return found
+
+
 def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_path, wdc_home):
     cells = {
         "held": fault("pauses"),
@@ -48,7 +58,8 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     }
     script = write_script(tmp_path, cells)
     (wdc_home / "hold").touch()
-    driver = start(sys.executable, script, "cluster.concurrency=2")
+    (long_temp := tmp_path / ("long" * 30)).mkdir()
+    driver = start(sys.executable, script, "cluster.concurrency=2", env=os.environ | {"TMPDIR": str(long_temp)})
     paused_workers(driver)
     driver.until(lambda: states().get("sound") == "complete")
 
@@ -56,8 +67,9 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     assert second.returncode == 2 and "Another process" in second.stderr
     assert json.loads(wdc("status", "faults", "--json").stdout)["running"] == 1
     assert {address.is_loopback for address in peers([driver.popen, *driver.family])} == {True}
+    assert RAYS_FIXED_PORT not in {address.port for address in listening(driver.popen.children(recursive=True))}
     commands = [name_of(process) for process in driver.popen.children(recursive=True)]
-    assert not any("dashboard.py" in command for command in commands)
+    assert not any("dashboard.py" in command or "monitor.py" in command for command in commands)
     assert sum(command.startswith("ray::") and "Agent" not in command for command in commands) <= 2
 
     driver.popen.kill()
@@ -79,6 +91,13 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     audit(sweep)
     assert_weights_are_those_of_an_unbroken_run(sweep, sweep.trials[0])
 
+    status = json.loads(wdc("status", "faults", "--json").stdout)
+    failed, client = status["trials"][1], Store.current().open()
+    assert client.get_run(failed["run_id"]).data.tags["wdc.trial"] == failed["key"]
+    assert failed["replay"] == f"wdc train --from-run {failed['run_id']} perturb.function={FAULTS}:raises"
+    assert failed["replay"] in rerun.output
+    assert client.get_run(status["best"]["sound"]["run_id"]).data.tags["wdc.best"] == "true"
+
 
 def test_the_grid_script_prunes_with_two_workers_a_trial(start):
     pins = ["perturb.preset=crop24", "train.workers=2", "tracking.enabled=false", *ARGUMENTS, "train.max_batches=10"]
@@ -87,8 +106,7 @@ def test_the_grid_script_prunes_with_two_workers_a_trial(start):
     )
     driver.until(lambda: states("perturbation_grid") and any(t.epochs for t in read_sweep("perturbation_grid").trials))
     workers = [process for process in driver.popen.children(recursive=True) if "RayTrainWorker" in name_of(process)]
-    links = [link for worker in workers for link in worker.net_connections() if link.status == psutil.CONN_LISTEN]
-    assert len(workers) == 2 and not {link.laddr.ip for link in links} & {"::", "0.0.0.0"}
+    assert len(workers) == 2 and not {address.ip for address in listening(workers)} & {"::", "0.0.0.0"}
     assert driver.wait() == 0, driver.output
     assert re.search(r"#\d+ epoch \d", driver.output), "the live table showed no running trial"
     sweep = read_sweep("perturbation_grid")
@@ -99,7 +117,7 @@ def test_the_grid_script_prunes_with_two_workers_a_trial(start):
 
 
 @pytest.mark.slow
-def test_killed_workers_ctrl_c_and_a_full_disk(start, tmp_path, wdc_home):
+def test_killed_workers_ctrl_c_a_full_disk_and_a_damaged_checkpoint(start, tmp_path, wdc_home):
     script = write_script(tmp_path, {"held": fault("pauses"), "dies": fault("dies")})
     command = sys.executable, script, "cluster.retries=1", "cluster.concurrency=1"
     (wdc_home / "hold").touch()
@@ -123,8 +141,10 @@ def test_killed_workers_ctrl_c_and_a_full_disk(start, tmp_path, wdc_home):
     audit(read_sweep("faults"))
 
     (wdc_home / "full").unlink()
+    (checkpoint,) = (sweep_folder("faults") / "checkpoints").glob("*.safetensors")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
     driver = start(*command)
-    assert driver.wait() == 0, driver.output
+    assert driver.wait() == 0 and "damaged checkpoint" in driver.output, driver.output
     sweep = read_sweep("faults")
     assert states() == {"held": "complete", "dies": "failed"}
     assert "died 2 time(s) in a row" in sweep.trials[1].error
@@ -155,3 +175,25 @@ def test_short_trials_start_no_process_of_their_own(start, wdc_home, threads):
     assert sweep.counts() == {"complete": 20 * len(threads)}
     assert len(list(wdc_home.glob("process-*"))) <= 2 * len(threads)
     assert {trial.cell for trial in sweep.trials[:2]} == set(sweep.cells)
+
+
+@pytest.mark.slow
+def test_two_sweeps_share_a_machine_and_a_worker_that_ray_kills_for_memory_fails_only_its_trial(start, tmp_path):
+    script = write_script(tmp_path, {"one": {}, "two": {}}, **{"tracking.enabled": False, "cluster.retries": 1})
+    held = write_script(tmp_path / "held", {"held": fault("pauses")}, **{"tracking.enabled": False})
+    (hold := sweep_folder("faults").parents[1] / "hold").touch()
+    first = start(sys.executable, held, "--name", "held")
+    paused_workers(first)
+
+    starved = start(sys.executable, script, env=os.environ | {"RAY_memory_usage_threshold": "0.0001"})
+    assert starved.wait() == 1 and "memory" in starved.output and "Caught unexpected" not in starved.output
+    hold.unlink()
+    assert first.wait() == 0 and "lost its workers" not in first.output, first.output
+
+
+@pytest.mark.slow
+def test_a_broken_card_is_held_and_named_while_its_trials_run_on_the_other(start, wdc_home):
+    driver = start(sys.executable, "-m", "tests.sweep.broken_card", cwd=ROOT)
+    assert driver.wait() == 0, driver.output
+    assert read_sweep("cards").counts() == {"complete": 8}
+    assert re.search(r"No more trials go to GPU 0 of the node .* uncorrectable", driver.output), driver.output

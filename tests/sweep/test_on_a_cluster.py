@@ -38,8 +38,8 @@ class Cluster:
         sizes = "--num-cpus=0", f"--object-store-memory={2**28}"
         self.head = self._node("ray", "start", "--head", "--block", f"--temp-dir={self.temp}", *sizes, *ports)
 
-    def add_node(self):
-        return self._node(sys.executable, ROOT / "tests" / "sweep" / "worker_node.py", self.address)
+    def add_node(self, *variables):
+        return self._node("env", *variables, sys.executable, ROOT / "tests" / "sweep" / "worker_node.py", self.address)
 
     def submit(self, name, *command, working_dir=None):
         options = ["--working-dir", "."] if working_dir else []
@@ -135,6 +135,14 @@ def test_jobs_survive_a_lost_node_a_stop_and_an_mlflow_outage(cluster, mlflow_se
     records = [path for folder in (wdc_home, tmp_path / "artifacts") for path in folder.rglob("*") if path.is_file()]
     for path in (*records, tmp_path / "server.db", first.log, second.log):
         assert b"hunter2secret" not in path.read_bytes(), path
+
+    # A node that fails every trial is named and left out.
+    broken = cluster.add_node("BROKEN_NODE=1")
+    script = write_script(tmp_path / "broken", {"all": fault("needs_a_sound_node")}, **{"tracking.enabled": False})
+    third = cluster.submit("third", "python", script, "--name", "broken", "--trials", "12")
+    assert third.wait() == 0 and "No more trials go to the node" in third.output, third.output
+    assert read_sweep("broken").counts() == {"complete": 12}
+    broken.kill_family()
 
     # The shipped script, uploaded with the job: its results outlive the job's folder.
     (upload := tmp_path / "upload").mkdir()

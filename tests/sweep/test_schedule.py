@@ -1,6 +1,5 @@
 """The search, with real Optuna and a real ledger. The test plays the workers, so that it controls the accuracies."""
 
-import itertools
 from collections import Counter
 from dataclasses import replace
 
@@ -8,65 +7,11 @@ import optuna_dashboard._cli
 import pytest
 from optuna import load_study
 
+from tests.sweep.studies import STUDY, accuracy, story
 from wdc.config import max_rank
 from wdc.errors import UserError
-from wdc.records import EpochRecord
-from wdc.sweep import PERTURBATION_GRID, Choice, Progress, Range, Sweep, SweepError, best_by_cell, pareto_front
-from wdc.sweep.record.bookkeeper import Books
-from wdc.sweep.record.ledger import find_sweep, open_ledger, read_sweep, sweep_folder
-from wdc.sweep.record.updates import Update
-from wdc.sweep.search.schedule import Schedule
-from wdc.sweep.study.candidates import fit_to_data
-from wdc.sweep.study.comparability import declaration
-
-STUDY = Sweep(
-    "study",
-    settings={"perturb.preset": "crop24", "train.epochs": 4},
-    grid={"perturb.severity": [0.5, 2]},
-    search={"critic.weight": Range(0.0, 1.0)},
-    trials=10,
-)
-
-
-def accuracy(trial):
-    """Best at a weight of 0.3, and far lower in the severe cell."""
-    return (1 - abs(trial.params["critic.weight"] - 0.3)) / (1 + 4 * trial.params["perturb.severity"])
-
-
-@pytest.fixture
-def play(request):
-    def play(sweep, overrides=None, *, name="", trials=None, score=accuracy, updates=None):
-        """Run trials one at a time. With `updates`, stop dead after that many epochs."""
-        settings = {"tracking.enabled": False} | (overrides or {})
-        plan, cells = fit_to_data(
-            plan := sweep.plan(settings, name=request.node.name + name, trials=trials), find_sweep(plan.name)
-        )
-        sent = itertools.count()
-        with open_ledger(plan.name) as ledger:
-            books = Books(plan, declaration(plan, cells, ledger.sweep), ledger, Progress())
-            schedule = Schedule(plan, cells, books)
-            books.begin()
-            while start := schedule.start():
-                trial, ending = start.trial, Update(state="complete")
-                for epoch in range(start.config.train.epochs + 1):
-                    if next(sent) == updates:
-                        return ledger.sweep
-                    if (value := score(trial)) is None:
-                        ending = Update(state="failed", error="ValueError: no good")
-                        break
-                    record = EpochRecord(epoch=epoch, metrics={"val/accuracy": value})
-                    if schedule.hear(trial.key, Update([record], awaits_verdict=epoch in start.prunable)):
-                        ending = Update(state="pruned")
-                        break
-                schedule.hear(trial.key, ending)
-            assert schedule.remaining == 0
-        return read_sweep(plan.name)
-
-    return play
-
-
-def story(sweep):
-    return {cell: [(t.choices, t.state, len(t.epochs)) for t in trials] for cell, trials in sweep.by_cell().items()}
+from wdc.sweep import PERTURBATION_GRID, Choice, Range, Sweep, SweepError, best_by_cell, pareto_front
+from wdc.sweep.record.ledger import read_sweep, sweep_folder
 
 
 def test_invalid_combinations_are_never_proposed(play):

@@ -68,11 +68,12 @@ class Link(ThreadingHTTPServer):
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.port, self.paths, self.held = port, [], []
+        self.host = f"127.0.0.1:{port}"  # the name by which the server is told that it was reached
         self.fate = lambda path: "answered"
 
     def forward(self, method, path, body, kind):
         connection = HTTPConnection("127.0.0.1", self.port)
-        connection.request(method, path, body, {"Content-Type": kind})
+        connection.request(method, path, body, {"Content-Type": kind, "Host": self.host})
         response = connection.getresponse()
         return response.status, response.read()
 

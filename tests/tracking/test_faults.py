@@ -67,6 +67,14 @@ def test_work_goes_on_through_an_outage(link, experiment, capsys, tmp_path):
     assert output.out == "" and "hunter2" not in output.err + str(refusal.value)
 
 
+def test_a_server_that_refuses_its_name_is_met_with_the_remedy(link, experiment, capsys):
+    link.host = "mlflow.example.com"
+    with Recorder(experiment, patience=0) as recorder:
+        recorder.sync(trial())
+    assert f"--allowed-hosts 127.0.0.1:{link.server_port}" in (said := capsys.readouterr().err)
+    assert "hunter2" not in said
+
+
 def test_leaving_during_an_outage_warns_and_a_rerun_delivers(link, experiment, capsys):
     for fate, delivered in (("dropped", False), ("answered", True)):
         link.fate = lambda path, fate=fate: fate

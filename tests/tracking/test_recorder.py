@@ -68,6 +68,19 @@ def test_a_failed_trial_can_be_replayed_and_resumed_in_its_run(client, experimen
     assert "wdc.error" not in client.get_run(run_id).data.tags
 
 
+def test_a_winner_is_tagged_until_it_is_beaten_and_a_run_says_how_to_repeat_it(client, experiment):
+    with Recorder(experiment) as recorder:
+        recorder.sync(trial(), best=True)
+        assert recorder.flush(120)
+        run_id = recorder.run_id("trial")
+        tags = client.get_run(run_id).data.tags
+        assert tags["wdc.best"] == "true" and tags["mlflow.note.content"].endswith(f"wdc train --from-run {run_id}")
+        client.set_tag(run_id, "mlflow.note.content", "my own words")
+        recorder.sync(trial())
+    tags = client.get_run(run_id).data.tags
+    assert "wdc.best" not in tags and tags["mlflow.note.content"] == "my own words"
+
+
 def test_sync_takes_a_snapshot(client, experiment):
     live = trial(state="running")
     with Recorder(experiment) as recorder:

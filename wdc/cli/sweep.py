@@ -77,6 +77,7 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
     from wdc.cli import sweep_display as display
     from wdc.settings import parse_assignments
     from wdc.sweep import SweepError
+    from wdc.sweep.record.ledger import find_sweep
     from wdc.sweep.study.overrides import split_lists
     from wdc.sweep.study.toml_file import to_toml
 
@@ -99,6 +100,8 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
         with redirect_stdout(sys.stderr), display.watching() as progress:
             record = run_sweep(plan, progress)
     except SweepError as error:
+        if stopped := find_sweep(plan.name):
+            display.print_failures(stopped, stderr=True)
         print(f"wdc: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

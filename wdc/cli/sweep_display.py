@@ -14,10 +14,12 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from wdc.figures.labels import cause_of
+from wdc.figures.labels import cause_of, replay_command
 from wdc.files import home
-from wdc.records import State
+from wdc.metrics import describe as describe_metric
+from wdc.records import MODEL_FILES, State
 from wdc.sweep import Best, Progress, SweepRecord, SweepTrial, best_by_cell, pareto_front, trial_folder
+from wdc.sweep.record.run_ids import read_run_ids
 from wdc.sweep.study.plan import Plan
 from wdc.sweep.study.space import label
 
@@ -74,14 +76,18 @@ def overview(sweep: SweepRecord) -> dict[str, Any]:
 
 
 def sweep_json(sweep: SweepRecord) -> dict[str, Any]:
+    run_ids = read_run_ids(sweep)
+
     def describe(trial: SweepTrial) -> dict[str, Any]:
         fields = trial.model_dump(include={"key", "number", "cell", "state", "choices", "repeat_of", "error"})
         metrics = {name: value if math.isfinite(value) else None for name, value in trial.metrics.items()}
-        return fields | {"epoch": trial.epochs[-1].epoch if trial.epochs else None} | metrics
+        fields |= {"epoch": trial.epochs[-1].epoch if trial.epochs else None, "run_id": run_ids.get(trial.key)}
+        if trial.state == "failed":
+            fields["replay"] = replay_command(trial.settings, fields["run_id"])
+        return fields | metrics
 
     best = {
-        cell: describe(found.trial)
-        | {"seeds": len(found.runs), "model": str(trial_folder(sweep, found.trial) / "model")}
+        cell: describe(found.trial) | {"seeds": len(found.runs), "model": _stored_model(sweep, found.trial)}
         for cell, found in best_by_cell(sweep).items()
     }
     trials = [describe(trial) for trial in sweep.trials]
@@ -144,9 +150,22 @@ def print_sweep(sweep: SweepRecord) -> None:
         console.print()
         for trial in (best.trial for _, best in rows if best.trial.choices):
             console.print(f"Trial {trial.number}: {_assignments(trial.choices)}", soft_wrap=True)
+        for trial in (best.trial for _, best in rows if not _stored_model(sweep, best.trial)):
+            console.print(f"Trial {trial.number}'s model is missing from {trial_folder(sweep, trial)}.", soft_wrap=True)
+    print_failures(sweep)
+
+
+def print_failures(sweep: SweepRecord, stderr: bool = False) -> None:
+    """Why each failed trial failed, and how to run it again."""
+    console, run_ids = _console(stderr), read_run_ids(sweep)
     failed = [trial for trial in sweep.trials if trial.state == "failed"]
     for trial in failed[:_FAILURES_SHOWN]:
-        console.print(f"Trial {trial.number} ({trial.cell}) failed: {cause_of(trial.error or '')}", soft_wrap=True)
+        run_id = run_ids.get(trial.key)
+        console.print(
+            f"Trial {trial.number} ({trial.cell}{f', run {run_id}' if run_id else ''}) failed: "
+            f"{cause_of(trial.error or '')}\n  {replay_command(trial.settings, run_id)}",
+            soft_wrap=True,
+        )
     if len(failed) > _FAILURES_SHOWN:
         console.print(f"{len(failed) - _FAILURES_SHOWN} more failed. `wdc status --json` gives every cause.")
 
@@ -157,12 +176,19 @@ def print_next_steps(sweep: SweepRecord, tracked: bool) -> None:
         print("Compare in MLflow:   wdc ui")
 
 
+def _stored_model(sweep: SweepRecord, trial: SweepTrial) -> str | None:
+    """The folder of a trial's model, unless the user has deleted it or a part of it."""
+    folder = trial_folder(sweep, trial)
+    return str(folder / "model") if all((folder / name).is_file() for name in MODEL_FILES) else None
+
+
 def _results_table(sweep: SweepRecord, rows: Sequence[tuple[str, Best]]) -> Table:
     metrics = list(dict.fromkeys([*(objective.name for objective in sweep.objectives), "test/accuracy"]))
+    metrics += ["robust/mean"] if any("robust/mean" in best.trial.final for _, best in rows) else []
 
     def figure(best: Best, name: str) -> str:
         mean, error = best.mean_and_error(name) or (best.trial.params.get(name), None)
-        form = ".1%" if name.endswith("accuracy") else ".3g"
+        form = ".1%" if (metric := describe_metric(name)) and metric.share else ".3g"
         return "" if mean is None else f"{mean:{form}}" + ("" if error is None else f" ± {error:{form}}")
 
     def line(cell: str, best: Best) -> tuple[object, ...]:

@@ -1,17 +1,24 @@
 """What trials, models and perturbations are called wherever they are shown."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+from wdc.config import Config
+from wdc.config.stored import functions_of
+from wdc.models.catalogue import MODELS
 
 DELTA_CAVEAT = "√δ_k bounds the mean Bures distance, not the true W2."
 
 
 def model_name(params: Mapping[str, Any]) -> str:
-    """The kind of model, with its encoder if it has a choice of them."""
-    kind = params.get("model.kind", "model")
-    encoder = params.get("model.encoder")
-    return f"{kind} {encoder}" if encoder and kind in ("deepwdc", "softmax") else str(kind)
+    """The kind of model, with its encoder if it has a choice of them, and the control's pooling if it is unusual."""
+    kind, encoder = str(params.get("model.kind", "model")), params.get("model.encoder")
+    if not (encoder and kind in MODELS and MODELS[kind].has_encoder):
+        return kind
+    pooling = None if MODELS[kind].wasserstein else params.get("model.pooling")
+    return f"{kind} {encoder}" + (f" {pooling}-pooled" if pooling not in (None, Config().model.pooling) else "")
 
 
 def views_mark(params: Mapping[str, Any]) -> str:
@@ -36,12 +43,23 @@ def trial_name(params: Mapping[str, Any]) -> str:
     preset = preset_name(params)
     words = [preset, "" if preset == "none" else f"×{params.get('perturb.severity', 1):g}", views_mark(params)]
     words.append(model_name(params))
-    if params.get("model.kind") == "deepwdc":
+    if (kind := MODELS.get(params.get("model.kind", ""))) and kind.wasserstein:
         forms = {"model.feature_dim": "d{}", "target.family": "{}", "target.rank": "r{}"}
         words += [form.format(params[name]) for name, form in forms.items() if params.get(name)]
     if seed := params.get("train.seed"):
         words.append(f"seed {seed}")
     return " ".join(filter(None, words))
+
+
+def replay_command(settings: Mapping[str, Any], run_id: str | None) -> str:
+    """The command that trains a trial again in one process, from its MLflow run or else from its settings."""
+    if run_id:  # a record never runs code by itself, so the user's functions must be named again
+        named = {name: settings[name] for name in functions_of(Config.build(settings))}
+    else:
+        usual = Config().flat() | {"train.workers": settings.get("train.workers")}
+        named = {name: value for name, value in settings.items() if value != usual.get(name, value)}
+    words = [f"{name}={'auto' if value is None else value}" for name, value in named.items()]
+    return shlex.join(["wdc", "train", *(["--from-run", run_id] if run_id else []), *words])
 
 
 def cause_of(error: str) -> str:

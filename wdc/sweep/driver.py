@@ -1,16 +1,21 @@
 """Run a plan from start to end, and leave true records however it ends."""
 
+import atexit
+import gc
 import signal
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from wdc.errors import UserError
 from wdc.files import home
 from wdc.sweep.cluster.capacity import Fit, fit
 from wdc.sweep.cluster.site import open_site
+from wdc.sweep.imports import lasting_objects
 from wdc.sweep.record.bookkeeper import Books
 from wdc.sweep.record.ledger import find_sweep, open_ledger
 from wdc.sweep.record.results import Progress, SweepError, SweepRecord
@@ -18,8 +23,11 @@ from wdc.sweep.search.schedule import Schedule, require_a_success
 from wdc.sweep.study.candidates import Candidates, fit_to_data
 from wdc.sweep.study.comparability import declaration
 from wdc.sweep.study.plan import Plan
+from wdc.tracking.store import Store
 
 _JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
+
+atexit.register(gc.freeze)  # Python would spend over a second on the libraries' objects before it exits
 
 
 def rehearse(plan: Plan) -> tuple[Plan, SweepRecord | None]:
@@ -44,8 +52,7 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
                 with _recording_the_end(books):
                     _run_cells(plan, cells, books)
                     books.begin()
-                    require_a_success(books.sweep.trials)
-                books.end("complete")
+                    _complete(books)
                 books.tidy()
             return ledger.sweep
     except OSError as error:
@@ -61,9 +68,10 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
     with ExitStack() as stack:
         stack.enter_context(_handling_sigterm())  # Ray replaces the handler, and this puts the caller's back
         site = stack.enter_context(open_site(books.storage, [each.cell.config for each in cells]))
+        stack.callback(gc.unfreeze)
         if _JOB_FOLDERS in Path.cwd().parts:  # a node that shares this disk replaces the job's folder with its own copy
             stack.enter_context(chdir(home()))
-        site = replace(site, private=stack.enter_context(connection.connect()))
+        site = replace(site, private=stack.enter_context(connection.connect(partial(_import_the_rest, plan))))
         stack.enter_context(_handling_sigterm())
         nodes = connection.live_nodes()
         fits = {each.cell.name: fit(each.cell.config.train, plan.cluster, nodes.values()) for each in cells}
@@ -78,6 +86,20 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
         books.begin()
         attempts = Attempts(schedule, fits, plan.cluster.retries, books.progress, connection.live_nodes)
         run_trials(attempts, site)
+        _complete(books)  # MLflow catches up while Ray shuts down
+
+
+def _complete(books: Books) -> None:
+    require_a_success(books.sweep.trials)
+    books.end("complete")
+
+
+def _import_the_rest(plan: Plan) -> None:
+    with lasting_objects():
+        import_module("wdc.sweep.cluster.tuning")
+        if plan.config.tracking.enabled:
+            with suppress(Exception):  # the recorder reports it, and the sweep goes on
+                Store.current().import_mlflow()
 
 
 def _on_the_workers(cells: Sequence[Candidates], fits: Mapping[str, Fit], private: bool) -> list[Candidates]:

@@ -6,9 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from wdc.figures.labels import cause_of, markdown_table, trial_name
+from wdc.figures.labels import cause_of, markdown_table, replay_command, trial_name
 from wdc.records import State, TrialRecord
 from wdc.tracking.redact import redact, redact_message
 
@@ -16,6 +17,8 @@ Files = Callable[[], Mapping[str, bytes]]
 
 TRIAL_TAG = "wdc.trial"
 SWEEP_TAG = "wdc.sweep"
+BEST_TAG = "wdc.best"
+NOTE_TAG = "mlflow.note.content"
 SETTINGS_FILE = "settings.json"
 FORMAT_VERSION = 1
 _LONGEST_VALUE = 5000  # MLflow takes 6000 characters in a param and 8000 in a tag
@@ -37,6 +40,8 @@ class Content:
     """Metrics without an epoch. Each change takes the next step."""
     documents: dict[str, str] = field(default_factory=dict)
     """Small text files, by name."""
+    replay: Callable[[str], str] | None = None
+    """Gives the command that repeats the run with a given id."""
 
 
 def digest(text: str) -> str:
@@ -44,17 +49,17 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def trial_content(trial: TrialRecord, nested: bool) -> Content:
+def trial_content(trial: TrialRecord, nested: bool, best: bool = False) -> Content:
     """The run of a trial."""
     tags = {"wdc.cell": trial.cell, "wdc.data_fingerprint": trial.data_fingerprint}
+    tags |= {BEST_TAG: "true"} if best else {}
     documents = {SETTINGS_FILE: _document(settings=trial.settings)}
     if trial.error:
         documents["error.txt"] = redact_message(trial.error)
         tags["wdc.error"] = cause_of(documents["error.txt"])
     name = (f"#{trial.number} " if nested else "") + trial_name(trial.params)  # first, since the UI cuts names short
-    return Content(
-        TRIAL_TAG, trial.key, name, trial.state, _text(trial.params), _text(tags), _series(trial), documents=documents
-    )
+    params, replay = _text(trial.params), partial(replay_command, trial.settings)
+    return Content(TRIAL_TAG, trial.key, name, trial.state, params, _text(tags), _series(trial), {}, documents, replay)
 
 
 def sweep_content(
@@ -82,7 +87,7 @@ def sweep_content(
     note = f"Trials: {summary}.\n\n" + markdown_table(["cell", "best trial", "validation", "test"], rows) * bool(rows)
     winners = {cell: {"trial": t.key, "settings": t.settings, "metrics": t.metrics} for cell, t in best.items()}
     documents = {"summary.json": _document(state=state, params=dict(params), trials=counts, best=winners)}
-    tags = {"mlflow.note.content": note}
+    tags = {NOTE_TAG: note}
     params = {f"sweep.{setting}": value for setting, value in params.items()}
     return Content(SWEEP_TAG, key, redact(name), state, _text(params), _text(tags), [], gauges, documents)
 

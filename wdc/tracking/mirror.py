@@ -13,8 +13,9 @@ from typing import NamedTuple
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
 
-from wdc.tracking.content import SWEEP_TAG, TRIAL_TAG, Content, Files
+from wdc.tracking.content import BEST_TAG, NOTE_TAG, SWEEP_TAG, TRIAL_TAG, Content, Files
 from wdc.tracking.provenance import provenance
+from wdc.tracking.redact import redact
 from wdc.tracking.store import Store
 
 STATUS = {
@@ -104,12 +105,15 @@ class Mirror:
     def _update(self, run: Run, content: Content, digest: str, files: Files | None, parent_id: str | None) -> None:
         run_id, stored = run.info.run_id, run.data.tags
         tags = content.tags | _under(parent_id) | {"mlflow.runName": content.name}
+        if content.replay and NOTE_TAG not in stored:  # the user may have written a description since
+            tags[NOTE_TAG] = f"To run this trial again:\n\n    {redact(content.replay(run_id))}"
         is_new = _DIGEST_TAG not in stored
         # Params cannot be changed, so one that differs after a resume, such as the device, keeps its first value.
         params = [Param(name, value) for name, value in content.params.items() if name not in run.data.params]
         self._client.log_batch(run_id, _new_metrics(run, content), params, _changed(tags, stored), synchronous=True)
-        if "wdc.error" in stored and "wdc.error" not in tags:
-            self._client.delete_tag(run_id, "wdc.error")
+        for name in ("wdc.error", BEST_TAG):
+            if name in stored and name not in tags:
+                self._client.delete_tag(run_id, name)
 
         closing = {"wdc.state": str(content.state)} | ({} if is_new else {_DIGEST_TAG: _BEHIND})
         is_sweep = content.key_tag == SWEEP_TAG

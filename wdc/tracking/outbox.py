@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-ROUND_SECONDS = 2.0  # between rounds, so that fast epochs share a request
+ROUND_SECONDS = 0.25
+RETRY_SECONDS = 2.0
 LONGEST_DELAY = 30.0
 
 
@@ -43,10 +44,11 @@ class Outbox:
             if self._thread.ident is None:
                 self._thread.start()
 
-    def put(self, key: str, deliver: Callable[[], None]) -> None:
-        """Queue a job in place of the key's waiting one."""
+    def put(self, key: str, deliver: Callable[[], None], delay: float = 0.0) -> None:
+        """Queue a job in place of the key's waiting one. It is due after `delay`, or when that one was."""
         with self._changed:
-            self._jobs[key] = _Job(deliver)
+            due = time.monotonic() + delay
+            self._jobs[key] = _Job(deliver, due=min(due, self._jobs[key].due) if key in self._jobs else due)
         self.start()
 
     def flush(self, timeout: float | None) -> bool:
@@ -120,4 +122,4 @@ class Outbox:
 
 
 def _delay(failures: int) -> float:
-    return min(ROUND_SECONDS * (1 + failures), LONGEST_DELAY)
+    return min(RETRY_SECONDS * (1 + failures), LONGEST_DELAY) if failures else ROUND_SECONDS

@@ -1,10 +1,12 @@
 """Record trials to MLflow without ever making the caller wait for it."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
 
 from wdc.records import State, TrialRecord
 from wdc.tracking.artifacts import sweep_files, trial_files
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from wdc.tracking.mirror import Mirror
 
 _FINAL_STATES = ("complete", "pruned", "failed")
+_RUNNING_DELAY = 5.0  # so that fast epochs share a request, and a short trial needs only one
 _STALL_SECONDS = 180.0  # room for MLflow's import and a new store on a busy machine
 
 
@@ -62,18 +65,19 @@ class Recorder:
         """Whether MLflow holds everything that was synced."""
         return len(self._outbox) == 0
 
-    def sync(self, trial: TrialRecord, files: Files | None = None) -> None:
+    def sync(self, trial: TrialRecord, files: Files | None = None, best: bool = False) -> None:
         """Have the trial's run mirror the record as it is now.
 
         `files` gives the model and the details by artifact name. The background thread calls it once the state
-        is final, unless the run already has them.
+        is final, unless the run already has them. `best` marks the winner of a cell.
         """
         if trial.state not in _FINAL_STATES:
             files = None
         elif files := files or self._files.get(trial.key):
             self._files[trial.key] = files  # in case a later call without them takes this one's place in the queue
         snapshot = json.dumps(trial.model_dump(), sort_keys=True, default=str)
-        self._outbox.put(trial.key, partial(self._deliver, partial(self._push_trial, trial.key, snapshot, files)))
+        push = partial(self._push_trial, trial.key, snapshot, files, best)
+        self._outbox.put(trial.key, partial(self._deliver, push), _RUNNING_DELAY if trial.state == "running" else 0)
 
     def sync_parent(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> None:
         """Have the parent run show the sweep's state and summary and, once the sweep has stopped, its figures."""
@@ -120,22 +124,27 @@ class Recorder:
 
         return Mirror(client, self._store, self._experiment, preload=self._parent_key is not None)
 
-    def _push_trial(self, key: str, snapshot: str, files: Files | None, mirror: "Mirror") -> None:
+    def _push_trial(self, key: str, snapshot: str, files: Files | None, best: bool, mirror: "Mirror") -> None:
         parent_id = None
         if self._parent_key is not None:
             if self._parent_key not in mirror.known:
                 _push_parent(self._parent_content("running", [], {}), None, mirror)
             parent_id = mirror.known[self._parent_key].run_id
-        version = digest(f"{parent_id}{snapshot}")
+        version = digest(f"{parent_id}{snapshot}{'best' * best}")
         if not mirror.is_current(key, version, needs_files=files is not None):
             trial = TrialRecord.model_validate(json.loads(snapshot))
             artifacts = partial(trial_files, trial, files) if files else None
-            mirror.push(trial_content(trial, nested=parent_id is not None), version, artifacts, parent_id)
+            mirror.push(trial_content(trial, parent_id is not None, best), version, artifacts, parent_id)
         if files:
             self._files.pop(key, None)
 
     def _note_failure(self, error: Exception) -> None:
         problem = " ".join(redact_message(str(error) or repr(error)).split())[:300]
+        if self._store.is_server and re.search(r"\b403\b|Invalid Host header", problem):
+            problem += (
+                ". A server that is reached by name must be started with "
+                f"--allowed-hosts {urlsplit(self._store.given_uri or '').netloc.rpartition('@')[2]}"
+            )
         if not self._problem:
             _warn(f"Cannot record to MLflow at {self._store} just now ({problem}). Work goes on, and so do retries.")
         self._problem = problem

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from wdc.errors import UserError
+from wdc.tracking.internals import server_application
 from wdc.tracking.redact import redact_message
 from wdc.tracking.store import Store
 
@@ -36,11 +37,8 @@ def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> No
 
         warnings.filterwarnings("ignore", module="mlflow")  # about its own dependencies
         import uvicorn
-        from mlflow.server import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
-        from mlflow.server.fastapi_app import create_fastapi_app
 
-        os.environ.update({BACKEND_STORE_URI_ENV_VAR: store.uri, ARTIFACT_ROOT_ENV_VAR: store.artifacts.as_uri()})
-        app = create_fastapi_app()
+        app = server_application(store.uri, store.artifacts)
         app.middleware("http")(_for_training)
         config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)
         page = f"/#/experiments/{newest[0].experiment_id}/runs" if newest else ""

@@ -1,13 +1,13 @@
 """Find and open the MLflow store. MLflow is imported only once its outside calls are switched off."""
 
 import os
-from contextlib import closing
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from wdc.files import home, write_atomically
-from wdc.tracking.moving import follow_move
+from wdc.tracking.internals import empty_database, follow_move, import_sql_store
 from wdc.tracking.redact import redact
 
 if TYPE_CHECKING:
@@ -64,12 +64,19 @@ class Store:
         database = make_url(self.uri).database if self.uri.startswith("sqlite:///") else None
         return Path(database).resolve() if database else None
 
-    def open(self) -> "MlflowClient":
-        """A client, with a new SQLite file if there is none. The store follows WDC_HOME to a new place."""
+    def import_mlflow(self) -> None:
+        """Load what `open` needs, without touching the store."""
         for name, value in QUIET.items():
             os.environ.setdefault(name, value)
         # MLflow would resend a request whose answer was lost, and so create a run twice. The recorder looks first.
         os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+        import_module("mlflow")
+        if not self.is_server:
+            import_sql_store()
+
+    def open(self) -> "MlflowClient":
+        """A client, with a new SQLite file if there is none. The store follows WDC_HOME to a new place."""
+        self.import_mlflow()
         from filelock import FileLock
         from mlflow import MlflowClient
 
@@ -77,7 +84,7 @@ class Store:
             file.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{file}.lock"):
                 if not file.exists():
-                    write_atomically(file, _empty_database(self.artifacts))
+                    write_atomically(file, empty_database(self.artifacts))
         if file and file == (self.folder / "mlflow.db").resolve():
             follow_move(file, self.artifacts)
         return MlflowClient(self.uri)
@@ -95,15 +102,3 @@ class Store:
         location = None if self.is_server else self.artifacts.as_uri()
         # Without this tag the UI asks whether the experiment holds language-model traces.
         return client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
-
-
-def _empty_database(artifacts: Path) -> bytes:
-    """MLflow's schema, built in memory: on disk each migration waits for a sync, and a kill leaves half a schema."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    engine = SqlAlchemyStore("sqlite:///:memory:", artifacts.as_uri()).engine
-    try:
-        with closing(engine.raw_connection()) as connection:
-            return connection.serialize()
-    finally:
-        engine.dispose()

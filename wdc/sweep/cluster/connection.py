@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -31,10 +31,10 @@ _LONGEST_TEMP = 28  # Ray adds up to 75 bytes for a socket, whose path may have 
 
 
 @contextmanager
-def connect() -> Iterator[bool]:
+def connect(meanwhile: Callable[[], None] = lambda: None) -> Iterator[bool]:
     """Use the Ray that this process is connected to, or the one at `RAY_ADDRESS`, or else a private one.
 
-    Yields whether it is private.
+    Yields whether it is private. `meanwhile` is work to do while a private one starts.
     """
     if ray.is_initialized():
         yield False
@@ -47,7 +47,7 @@ def connect() -> Iterator[bool]:
         if address == "local":
             stack.enter_context(environment(_LOCAL_SWITCHES | short_temp()))
             stack.enter_context(on_loopback())
-            with lean_local_start():
+            with lean_local_start(meanwhile):
                 ray.init("local", include_dashboard=False, object_store_memory=2**29, **_QUIET)
         else:
             try:

@@ -1,19 +1,29 @@
 """Every use of a name that Ray does not promise to keep. A test of each fails if a release moves it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from ray._private import parameter, ray_constants, services, utils
+from ray._private import node, parameter, ray_constants, services, utils
 from ray.exceptions import RayActorError, RayError, RayTaskError
 
 
 @contextmanager
-def lean_local_start() -> Iterator[None]:
-    """Have `ray.init` call no outside address, take no fixed port and start no process that a sweep does not use."""
+def lean_local_start(meanwhile: Callable[[], None]) -> Iterator[None]:
+    """Have `ray.init` call no outside address, take no fixed port and start no process that a sweep does not use.
+
+    It calls `meanwhile` once its processes are launched, where it would sleep for a second or two.
+    """
+    launch = node.Node.start_ray_processes
+
+    def launch_and_work(self: node.Node) -> None:
+        launch(self)
+        meanwhile()
+
     lean: dict[str, Any] = {"dashboard_agent_listen_port": 0, "no_monitor": True, "include_log_monitor": False}
     with ExitStack() as stack:
+        stack.enter_context(_replaced(node.Node, "start_ray_processes", launch_and_work))
         stack.enter_context(_replaced(parameter, "RayParams", partial(parameter.RayParams, **lean)))
         # Even when it serves no page, the dashboard process asks cloud metadata services where it runs.
         stack.enter_context(_replaced(services, "start_api_server", lambda *args, **kwargs: (None, None)))

@@ -14,6 +14,7 @@ from wdc.config import Config
 from wdc.config.stored import data_paths
 from wdc.errors import UserError
 from wdc.files import home
+from wdc.sweep.imports import lasting_objects
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.results import SweepError
 
@@ -58,7 +59,8 @@ class Site:
             raise UserError(problem)
         if self.home.is_dir():
             os.environ["WDC_HOME"] = str(self.home)
-        from wdc.sweep.cluster.worker import Worker  # only workers import PyTorch
+        with lasting_objects():
+            from wdc.sweep.cluster.worker import Worker  # PyTorch, which the processes that only relay need not load
 
         return Worker(self.storage)
 

@@ -27,7 +27,6 @@ class Worker:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self._data: dict[DataConfig, Data] = {}
-        gc.freeze()  # the libraries' objects need no more scanning
 
     def run(self, job: Job) -> Steps:
         """Raises only if another rank has died."""

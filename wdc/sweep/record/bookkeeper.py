@@ -10,6 +10,7 @@ from wdc.records import State
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.ledger import Ledger, read_files, sweep_folder
 from wdc.sweep.record.results import Progress, SweepTrial, best_by_cell
+from wdc.sweep.record.run_ids import read_run_ids, write_run_ids
 from wdc.sweep.record.updates import Update, checkpoint_name
 from wdc.sweep.search.studies import Journal
 from wdc.sweep.study.plan import Plan
@@ -31,6 +32,8 @@ class Books(ExitStack):
         self._journal: Journal | None = None
         self._recorder: Recorder | None = None
         self._summarised = 0.0
+        self._winners: set[str] = set()
+        self._unnoted: list[SweepTrial] = []  # failed trials whose run ids `wdc status` does not know yet
 
     def begin(self) -> None:
         """Declare the plan, and bring the mirrors up to date. A sweep that is refused before this leaves no trace."""
@@ -41,9 +44,10 @@ class Books(ExitStack):
         if self._plan.config.tracking.enabled:
             from wdc.tracking import Recorder
 
+            self.callback(self._note_run_ids)
             self._recorder = self.enter_context(Recorder(self.sweep.name, self.sweep.key, self.sweep.shared_terms))
         self._summarise("running")
-        self.interrupt_trials()  # those of a driver that was killed
+        self._interrupt_trials()  # those of a driver that was killed
         for trial in self.sweep.trials:
             self._journal.add(trial)
             self._sync(trial)
@@ -75,8 +79,12 @@ class Books(ExitStack):
             if time.monotonic() - self._summarised > _SUMMARY_SECONDS:
                 self._summarise("running")
         self._announce(trial)
+        if self._recorder:
+            self._unnoted += [trial] if update.state == "failed" else []
+            if self._unnoted and self._recorder.run_id(self._unnoted[0].key):
+                self._note_run_ids()
 
-    def interrupt_trials(self) -> None:
+    def _interrupt_trials(self) -> None:
         for trial in self.sweep.trials:
             if trial.state == "running":
                 with suppress(OSError):  # on a full disk, readers find it interrupted once the driver has gone
@@ -88,7 +96,7 @@ class Books(ExitStack):
         """Record how the run ended, if it began and has not ended yet."""
         if not self._journal or self.sweep.state != "running":
             return
-        self.interrupt_trials()
+        self._interrupt_trials()
         with suppress(OSError):
             self._ledger.declare(state=state, error=error)
         self.sweep.state = state
@@ -104,11 +112,23 @@ class Books(ExitStack):
 
     def _sync(self, trial: SweepTrial) -> None:
         if self._recorder:
-            self._recorder.sync(trial, partial(read_files, self.sweep, trial) if trial.state != "failed" else None)
+            files = partial(read_files, self.sweep, trial) if trial.state != "failed" else None
+            self._recorder.sync(trial, files, best=trial.key in self._winners)
 
     def _summarise(self, state: State) -> None:
         self._summarised = time.monotonic()
-        if self._recorder:
-            # The best trials bring figures with them, which a driver that is being stopped has no time to draw.
-            best = {} if state == "interrupted" else best_by_cell(self.sweep)
-            self._recorder.sync_parent(state, self.sweep.trials, {cell: found.trial for cell, found in best.items()})
+        if not self._recorder:
+            return
+        best = {cell: found.trial for cell, found in best_by_cell(self.sweep).items()}
+        former, self._winners = self._winners, {trial.key for trial in best.values()}
+        for trial in self.sweep.trials:
+            if (trial.key in former) != (trial.key in self._winners):
+                self._sync(trial)
+        # The best trials bring figures with them, which a driver that is being stopped has no time to draw.
+        self._recorder.sync_parent(state, self.sweep.trials, {} if state == "interrupted" else best)
+
+    def _note_run_ids(self) -> None:
+        if recorder := self._recorder:
+            found = {trial.key: run_id for trial in self.sweep.trials if (run_id := recorder.run_id(trial.key))}
+            write_run_ids(self.sweep, read_run_ids(self.sweep) | found)
+            self._unnoted = [trial for trial in self._unnoted if trial.key not in found]

@@ -1,9 +1,13 @@
-"""Keep the MLflow store in WDC_HOME working after that folder is moved or copied."""
+"""Every use of a part of MLflow that it does not promise to keep. A test of each fails if a release moves it."""
 
+import os
 import sqlite3
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+_SQL_STORE = "mlflow.store.tracking.sqlalchemy_store"
 # The columns in which MLflow records an absolute place. It has no call that changes them.
 _PLACES = (
     ("experiments", "artifact_location"),
@@ -29,3 +33,27 @@ def follow_move(database: Path, artifacts: Path) -> None:
                 f"WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
                 {"old": old, "new": new},
             )
+
+
+def import_sql_store() -> Any:
+    """The class through which MLflow's client uses a database. It takes as long to import as the rest of MLflow."""
+    return import_module(_SQL_STORE).SqlAlchemyStore
+
+
+def empty_database(artifacts: Path) -> bytes:
+    """MLflow's schema, built in memory: on disk each migration waits for a sync, and a kill leaves half a schema."""
+    engine = import_sql_store()("sqlite:///:memory:", artifacts.as_uri()).engine
+    try:
+        with closing(engine.raw_connection()) as connection:
+            return connection.serialize()
+    finally:
+        engine.dispose()
+
+
+def server_application(uri: str, artifacts: Path) -> Any:
+    """The web application that `mlflow server` runs."""
+    from mlflow.server import ARTIFACT_ROOT_ENV_VAR, BACKEND_STORE_URI_ENV_VAR
+    from mlflow.server.fastapi_app import create_fastapi_app
+
+    os.environ.update({BACKEND_STORE_URI_ENV_VAR: uri, ARTIFACT_ROOT_ENV_VAR: artifacts.as_uri()})
+    return create_fastapi_app()

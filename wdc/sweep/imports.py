@@ -1,0 +1,18 @@
+"""Load large libraries without the garbage collector scanning them, which takes a third of their time."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Collect no garbage in this block. Later collections skip all that exists at its end, until `gc.unfreeze()`."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()

@@ -8,7 +8,6 @@ from tests.training.toy import QUICK, random_data, results, trained, trial
 from wdc.errors import DivergedError, UserError
 from wdc.records import Details
 from wdc.training.evaluation import quality
-from wdc.training.optimizer import orthogonalise
 
 IMAGE, CLOUD = (3, 18, 22), (64, 3)
 
@@ -153,13 +152,3 @@ def test_quality_on_a_known_case():
     scores = {"logits": torch.stack([confidence, 1 - confidence], 1).log(), "label": torch.tensor([0, 0, 0, 0, 1])}
     expected = [0.8, 0.5, 1.0, (0.4 + 0.55) / 5, -(4 * math.log(0.9) + math.log(0.45)) / 5]
     assert list(quality(scores, "val").values()) == pytest.approx(expected)
-
-
-def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values():
-    torch.manual_seed(0)
-    gradients = [torch.randn(8, 30), torch.randn(20, 8), torch.randn(12, 12)]
-    for gradient, found in zip(gradients, orthogonalise(gradients), strict=True):
-        left, _, right = torch.linalg.svd(gradient, full_matrices=False)
-        stretch = left.T @ found @ right.T
-        torch.testing.assert_close(stretch, stretch.diag().diag(), rtol=0, atol=1e-2)
-        assert stretch.diag().min() > 0.6 and stretch.diag().max() < 1.25

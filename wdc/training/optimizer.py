@@ -13,6 +13,7 @@ _ADAM_LR = 0.002
 _WARM_UP, _DECAY = 0.03, 0.7
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's Newton-Schulz polynomial (Jordan et al., 2024)
 _ITERATIONS = 5
+_PADDED_SIZE = 128
 
 
 def schedule(progress: float) -> float:
@@ -21,54 +22,74 @@ def schedule(progress: float) -> float:
 
 
 class Optimizer:
-    """`torch.optim.Muon` takes no kernels and iterates in bfloat16, which most CPUs emulate; hence this one."""
+    """`torch.optim.Muon` takes no kernels and iterates in bfloat16, which most CPUs emulate; hence this one.
+
+    Parameters that are frozen, or that the loss does not use, are left as they are.
+    """
 
     def __init__(self, model: nn.Module, config: Resolved) -> None:
-        self.config, self.lr = config, config.train.lr
-        self.parameters = dict(model.named_parameters())
-        layers = [(name, layer) for name, layer in model.named_modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
-        self.matrices = [f"{name}.weight" for name, _ in layers[:-1] if not name.endswith("output")]
+        train = config.train
+        self.muon = train.optimizer == "muon"
+        self.parameters = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        layers = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+        hidden = {f"{name}.weight" for name in layers[:-1] if not name.endswith("output")}
+        self.matrices = [name for name in self.parameters if name in hidden]
         self.critic = [name for name in self.parameters if ".critic." in name]
         self.others = [name for name in self.parameters if name not in self.matrices + self.critic]
         self.state = {}
         for name, parameter in self.parameters.items():
             self.state[f"mean/{name}"] = torch.zeros_like(parameter)
-            if name not in self.matrices or config.train.optimizer == "adamw":
+            if name not in self.matrices or not self.muon:
                 self.state[f"square/{name}"] = torch.zeros_like(parameter)
                 self.state[f"steps/{name}"] = parameter.new_zeros(())
+        # The rates lie on the device, so that one compiled update serves every step and every trial.
+        self._fixed, self._scheduled = (
+            next(model.parameters())
+            .new_tensor(
+                [
+                    (0, train.lr),  # of the matrices
+                    (1, -train.lr * train.weight_decay),  # the share of them that the decay leaves
+                    (0, _ADAM_LR),
+                    (config.critic.lr, 0),  # it is kept, so that the critic follows to the end
+                ]
+            )
+            .T
+        )
+        self.rates = self._fixed.clone()
 
-    @torch.no_grad()
-    def step(self, progress: float) -> None:
-        """Use and clear the gradients. The critic keeps its learning rate, so that it follows to the end."""
-        train, share = self.config.train, schedule(progress)
-        if train.optimizer == "muon":
-            self._muon(self.matrices, self.lr * share)
-        else:
-            self._adam(self.matrices, self.lr * share, train.weight_decay)
-        self._adam(self.others, _ADAM_LR * share)
-        self._adam(self.critic, self.config.critic.lr)
+    def set_progress(self, share_done: float) -> None:
+        torch.add(self._fixed, self._scheduled, alpha=schedule(share_done), out=self.rates)
+
+    def take_gradients(self) -> dict[str, Tensor]:
+        """The parameters' gradients, which are then cleared."""
+        gradients = {name: each.grad for name, each in self.parameters.items() if each.grad is not None}
         for parameter in self.parameters.values():
             parameter.grad = None
+        return gradients
 
-    def _select(self, names: list[str]) -> tuple[list[Tensor], list[Tensor]]:
-        parameters: list[Tensor] = [self.parameters[name] for name in names]
-        return parameters, [parameter.grad for parameter in parameters if parameter.grad is not None]
+    @torch.no_grad()
+    def update(self, gradients: dict[str, Tensor]) -> None:
+        lr, kept, others_lr, critic_lr = self.rates.unbind()
+        if matrices := [name for name in self.matrices if name in gradients]:
+            torch._foreach_mul_([self.parameters[name] for name in matrices], kept)
+            (self._muon if self.muon else self._adam)(matrices, gradients, lr)
+        self._adam([name for name in self.others if name in gradients], gradients, others_lr)
+        self._adam([name for name in self.critic if name in gradients], gradients, critic_lr)
 
-    def _adam(self, names: list[str], lr: float, weight_decay: float = 0.0) -> None:
+    def _adam(self, names: list[str], gradients: dict[str, Tensor], lr: Tensor) -> None:
         means, squares, steps = (
             [self.state[f"{kind}/{name}"] for name in names] for kind in ("mean", "square", "steps")
         )
-        adam_step(*self._select(names), means, squares, steps, lr, weight_decay)
+        parameters: list[Tensor] = [self.parameters[name] for name in names]
+        adam_step(parameters, [gradients[name] for name in names], means, squares, steps, lr)
 
-    def _muon(self, names: list[str], lr: float) -> None:
-        parameters, gradients = self._select(names)
-        means = [self.state[f"mean/{name}"] for name in names]
-        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
-        ahead = torch._foreach_lerp(gradients, means, _MOMENTUM)
-        for parameter, update in zip(parameters, orthogonalise([_as_matrix(each) for each in ahead]), strict=True):
-            rows, columns = update.shape
-            weights = _as_matrix(parameter).mul_(1 - lr * self.config.train.weight_decay)
-            weights.sub_(update.mul_(lr * max(1, rows / columns) ** 0.5))
+    def _muon(self, names: list[str], gradients: dict[str, Tensor], lr: Tensor) -> None:
+        latest, means = [gradients[name] for name in names], [self.state[f"mean/{name}"] for name in names]
+        torch._foreach_lerp_(means, latest, 1 - _MOMENTUM)
+        updates = orthogonalise([_as_matrix(each) for each in torch._foreach_lerp(latest, means, _MOMENTUM)])
+        torch._foreach_mul_(updates, [max(1, len(each) / each.shape[1]) ** 0.5 for each in updates])
+        torch._foreach_mul_(updates, lr)
+        torch._foreach_sub_([_as_matrix(self.parameters[name]) for name in names], updates)
 
 
 def adam_step(
@@ -77,19 +98,20 @@ def adam_step(
     means: list[Tensor],
     squares: list[Tensor],
     steps: list[Tensor],
-    lr: float,
-    weight_decay: float = 0.0,
+    lr: float | Tensor,
 ) -> None:
-    """One fused AdamW step. torch's optimizer classes would first import its compiler, which takes seconds."""
+    """One fused Adam step. torch's optimizer classes would first import its compiler, which takes seconds."""
+    compiling = torch.compiler.is_compiling()  # the compiler does the fusing itself
     adam(
         *(parameters, gradients, means, squares, [], steps),
-        fused=True,
-        decoupled_weight_decay=True,
+        fused=not compiling,
+        foreach=False,
+        capturable=compiling,
         amsgrad=False,
         beta1=0.9,
         beta2=0.99,
         lr=lr,
-        weight_decay=weight_decay,
+        weight_decay=0,
         eps=1e-8,
         maximize=False,
     )
@@ -99,27 +121,43 @@ def orthogonalise(matrices: list[Tensor]) -> list[Tensor]:
     """Push every singular value towards 1.
 
     The iteration runs on the small Gram matrices, those of one size together, and meets each wide matrix only twice.
+    On a GPU a call costs more than its arithmetic, so smaller ones are padded with zeros and join the same batch.
     """
-    wide = [matrix if len(matrix) <= matrix.shape[1] else matrix.T for matrix in matrices]
     by_size = defaultdict(list)
-    for index, matrix in enumerate(wide):
-        by_size[len(matrix)].append(index)
+    for index, matrix in enumerate(matrices):
+        by_size[max(min(matrix.shape), _PADDED_SIZE if matrix.is_cuda else 0)].append(index)
     results = list(matrices)
-    linear, cubic, quintic = _QUINTIC
-    for indices in by_size.values():
-        gram = torch.stack([wide[index] @ wide[index].T for index in indices])
-        scale = torch.linalg.matrix_norm(gram, keepdim=True).clamp_min(1e-30)
-        gram, product = gram / scale, scale.rsqrt()
-        for iteration in range(_ITERATIONS):
-            step = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
-            step.diagonal(dim1=1, dim2=2).add_(linear)
-            product = step @ product if iteration else step * product
-            if iteration < _ITERATIONS - 1:
-                gram = step @ gram @ step
-        for index, factor in zip(indices, product, strict=True):
-            result = factor @ wide[index]
-            results[index] = result if result.shape == matrices[index].shape else result.T
+    for size, indices in by_size.items():
+        wide = [matrices[index] if _is_wide(matrices[index]) else matrices[index].T for index in indices]
+        grams = wide[0].new_zeros(len(wide), size, size)
+        for place, matrix in enumerate(wide):
+            grams[place, : len(matrix), : len(matrix)].addmm_(matrix, matrix.T)
+        for index, padded in zip(indices, _whitening(grams), strict=True):
+            matrix, side = matrices[index], min(matrices[index].shape)
+            factor = padded[:side, :side]
+            results[index] = factor @ matrix if _is_wide(matrix) else matrix @ factor.T
     return results
+
+
+def _whitening(grams: Tensor) -> Tensor:
+    """For each X Xᵀ, the P that makes P X nearly orthogonal. A round multiplies X by a + b X Xᵀ + c (X Xᵀ)²."""
+    linear, cubic, quintic = _QUINTIC
+    scale = torch.linalg.matrix_norm(grams, keepdim=True).clamp_min(1e-30)
+    grams, product = grams / scale, scale.rsqrt()
+    for iteration in range(_ITERATIONS):
+        step = torch.baddbmm(grams, grams, grams, beta=cubic, alpha=quintic)
+        if iteration:
+            product = torch.baddbmm(product, step, product, beta=linear)
+        else:
+            product = step.add(torch.eye(step.shape[1], device=step.device), alpha=linear) * product
+        if iteration < _ITERATIONS - 1:
+            grams = torch.baddbmm(grams, step, grams, beta=linear)
+            grams = torch.baddbmm(grams, grams, step, beta=linear)
+    return product
+
+
+def _is_wide(matrix: Tensor) -> bool:
+    return len(matrix) <= matrix.shape[1]
 
 
 def _as_matrix(weights: Tensor) -> Tensor:

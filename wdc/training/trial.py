@@ -113,7 +113,8 @@ class Trial:
         observations = self.train.observe(mine, self.config.train.seed, epoch)
         loss = self.objective(observations, self.train.labels[mine]) * (self.world.size / len(batch))
         loss.backward()
-        self.optimizer.step(share_done)
+        self.optimizer.set_progress(share_done)
+        self.optimizer.update(self.optimizer.take_gradients())
         return loss.detach()
 
     def checkpoint(self) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from torchvision.datasets import CIFAR10
 
-from wdc.data.cifar import CLASSES, CORRUPTIONS
+from wdc.data.datasets.cifar import CLASSES, CORRUPTIONS
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (40, 3, 32, 32), dtype=np.uint8)
 LABELS = np.arange(40) % 10

@@ -14,8 +14,8 @@ import trimesh
 from torchvision.datasets import CIFAR10, CIFAR100
 
 from tests.data.cifar_copies import IMAGES, LABELS, md5, write_batches, write_corruptions
-from wdc.data.archives import ARCHIVES
-from wdc.data.cifar import CLASSES, CORRUPTIONS
+from wdc.data.datasets.cifar import CLASSES, CORRUPTIONS
+from wdc.data.datasets.published import ARCHIVES
 from wdc.errors import UserError
 
 PUBLISHED = dict(ARCHIVES)

@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 from torchvision.transforms.v2.functional import resize
 
 from wdc.data import InputSpec, prepare, read_inputs
-from wdc.data.images import choose_shape
+from wdc.data.forms import choose_shape
 from wdc.errors import UserError
 
 SPEC = InputSpec("image", (3, 10, 14))

@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeClassifier
 
 from wdc.config import DataConfig
 from wdc.data import InputSpec, locate
-from wdc.data.source import TEST, TRAIN, VAL
+from wdc.data.examples import TEST, TRAIN, VAL
 from wdc.data.splits import split_rows
 from wdc.errors import UserError
 

@@ -11,7 +11,7 @@ from PIL import Image
 from torch.utils.data import Subset, TensorDataset
 from torchvision.datasets import ImageFolder
 
-from wdc.data import from_torch, prepare, source
+from wdc.data import examples, from_torch, prepare
 from wdc.errors import UserError
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 9, 10, 3), dtype=np.uint8)
@@ -131,7 +131,7 @@ def test_faults_in_npz_are_named(load, tmp_path, arrays, message):
 
 
 def test_too_many_examples_are_refused(load, tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_EXAMPLES", 10)
+    monkeypatch.setattr(examples, "MAX_EXAMPLES", 10)
     np.savez(tmp_path / "data.npz", x=IMAGES, y=LABELS)
     with pytest.raises(UserError, match="limit is 10"):
         load(tmp_path / "data.npz")

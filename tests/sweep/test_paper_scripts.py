@@ -10,7 +10,7 @@ from tests.data.cifar_copies import write_batches, write_corruptions
 from tests.sweep.processes import ROOT
 from wdc.config import DataConfig
 from wdc.data import load_data
-from wdc.data.cifar import CORRUPTIONS
+from wdc.data.datasets.cifar import CORRUPTIONS
 
 pytestmark = pytest.mark.slow
 

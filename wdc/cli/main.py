@@ -14,6 +14,7 @@ COMMANDS = {
     "evaluate": "score a model on other presets, severities or data",
     "predict": "label files or folders",
     "export": "write a model as one ONNX file",
+    "inspect": "show what wdc understands of some data, without training",
     "preview": "draw perturbed samples and print their norms",
     "sweep": "run or resume a sweep on Ray",
     "status": "show the progress of sweeps",

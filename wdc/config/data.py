@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import field_validator
+
 from wdc.roles import FORM, LOCATION, READING, SPLIT, TRAINED, Marks, setting
 from wdc.settings import Settings
 
@@ -20,6 +22,24 @@ class DataConfig(Settings):
         "For `cifar10-c`: train on its corruptions, or on clean CIFAR-10.",
         Marks(belongs_to="data.source"),
     )
+    layout: Literal["auto", "folders", "table", "arrays"] = setting(
+        READING,
+        "auto",
+        "What gives the labels where a folder leaves doubt: its folders as they stand, its tables, or all its array files.",
+        Marks(belongs_to="data.source"),
+    )
+    subset: str | None = setting(
+        READING, None, "Which data set to use, if the source holds several.", Marks(belongs_to="data.source")
+    )
+    label: str | None = setting(
+        READING,
+        None,
+        "The column or array that holds the labels: its name, or a column's number from 1.",
+        Marks(belongs_to="data.source"),
+    )
+    columns: str | None = setting(
+        READING, None, "The x, y and z columns of clouds in text files: three titles, or three numbers from 1."
+    )
     up: Axis = setting(READING, "z", "The axis that points up in the files of clouds and meshes.")
     image_size: int | None = setting(FORM, None, "Side that images are resized to.", ge=8, le=512)
     points: int | None = setting(FORM, None, "Points per cloud.", ge=16, le=65536)
@@ -34,3 +54,15 @@ class DataConfig(Settings):
         le=1,
     )
     split_seed: int = setting(SPLIT, 0, "Seed of the stratified splits.", ge=0, lt=2**32)
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _three_columns(cls, given: object) -> str | None:
+        """`4 5 6`, `a,b,c` or a list, as three names between commas."""
+        if given is None:
+            return None
+        names = given if isinstance(given, list | tuple) else str(given).split("," if "," in str(given) else None)
+        names = [str(name).strip() for name in names]
+        if len(set(names) - {"", "0"}) != 3 or len(names) != 3:
+            raise ValueError("give three different columns, such as 4,5,6")
+        return ",".join(names)

@@ -12,8 +12,8 @@ from wdc.data.types import Data, InputSpec, Split, TrainedOn
 from wdc.data.unseen import load_unseen
 
 if TYPE_CHECKING:
+    from wdc.data.datasets.torch_datasets import from_torch
     from wdc.data.inputs import prepare, read_inputs
-    from wdc.data.torch_datasets import from_torch
 
 __all__ = [
     "Data",
@@ -28,7 +28,7 @@ __all__ = [
     "read_inputs",
 ]
 
-_HOMES = {"from_torch": "torch_datasets", "prepare": "inputs", "read_inputs": "inputs"}
+_HOMES = {"from_torch": "datasets.torch_datasets", "prepare": "inputs", "read_inputs": "inputs"}
 
 
 def __getattr__(name: str) -> Any:

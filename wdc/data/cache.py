@@ -4,32 +4,27 @@ An entry is the folder `cache/vN/SOURCE/STAMP/FORM`. It appears by one rename, s
 """
 
 import json
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from wdc.config import DataConfig
-from wdc.data.source import Source
-from wdc.data.types import InputSpec
+from wdc.data.datasets.published import download, find_copy
+from wdc.data.examples import Examples
+from wdc.data.listing import stamp, stamp_files
+from wdc.data.locating import NAMES
+from wdc.data.types import InputSpec, short_digest
 from wdc.errors import UserError
 from wdc.files import home
 
 VERSION = 2
 """Raise this whenever the layout or the decoding changes."""
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a source lies and what state it is in, known without reading it."""
-
-    key: str
-    stamp: str
-    read: Callable[[Path], Source]
-    """Takes a scratch folder that lasts until the source is decoded."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +39,11 @@ class Entry:
     digests: np.ndarray
     variants: tuple[str, ...]
     digest: str
+    layout: str
+    sizes: list[list[int]]
+    """The smallest and the largest input as it came: its height and width, or its number of points."""
+    values: list[float]
+    """The lowest and the highest pixel or coordinate as it came."""
     notes: tuple[str, ...]
 
 
@@ -52,18 +52,23 @@ def cache_folder() -> Path:
     return home() / "cache" / f"v{VERSION}"
 
 
-def cached(origin: Origin, config: DataConfig, spec: InputSpec | None = None) -> Entry:
-    """The entry of a source, in the form `spec` if one is given. The first process to ask fills it."""
-    versions = cache_folder() / origin.key
-    form = "x".join(map(str, spec.shape)) if spec else f"size-{config.image_size}-points-{config.points}"
-    folder = versions / origin.stamp / f"{form}-{(spec or config).up}".replace("None", "auto")
+def cached(config: DataConfig, spec: InputSpec | None = None, as_format_1: bool = False) -> Entry:
+    """The entry of located settings, in the form `spec` if one is given. The first process to ask fills it."""
+    location = None if config.source in NAMES else Path(config.source)
+    if config.archive:
+        location = find_copy(config.source, Path(config.archive)) or Path(config.archive)
+    label = re.sub(r"[^A-Za-z0-9-]+", "_", Path(config.source).name)[:40]
+    versions = cache_folder() / f"{label}-{_digest(location)}"
+    finding = _digest(config.layout, config.subset, config.label, as_format_1)
+    form = _digest(spec or (config.image_size, config.points, config.up, config.columns))
+    folder = versions / (stamp(location) if location else "fixed") / f"{finding}-{form}"
     if entry := _find(folder, spec):
         return entry
     from filelock import FileLock
 
     from wdc.data.decoding import decode
 
-    with writing(), FileLock(versions.with_name(f"{origin.key}.lock")):
+    with writing(), FileLock(versions.with_name(f"{versions.name}.lock")):
         if entry := _find(folder, spec):
             return entry
         for stale in versions.glob("*"):  # older states of the source, and what a killed process left
@@ -73,7 +78,7 @@ def cached(origin: Origin, config: DataConfig, spec: InputSpec | None = None) ->
         try:
             for needed in (work / "entry", work / "scratch", folder.parent):
                 needed.mkdir(parents=True, exist_ok=True)
-            decode(origin.read(work / "scratch"), config, spec, work / "entry")
+            decode(_examples(config, location, work / "scratch", as_format_1), config, spec, work / "entry")
             shutil.rmtree(folder, ignore_errors=True)
             (work / "entry").rename(folder)
         finally:
@@ -91,29 +96,52 @@ def writing() -> Iterator[None]:
         raise UserError(f"Cannot fill the data cache in {cache_folder()} (WDC_HOME moves it): {error}") from error
 
 
+def _digest(*values: object) -> str:
+    return short_digest(ascii(values).encode())[:12]
+
+
+def _examples(config: DataConfig, location: Path | None, scratch: Path, as_format_1: bool) -> Examples:
+    from wdc.data.datasets import built_in, cifar
+    from wdc.data.layouts import finding, packed
+
+    if config.source in built_in.READERS:
+        return built_in.READERS[config.source]()
+    path = packed.unpacked(location or download(config.source), scratch)
+    if config.source == "cifar10-c":
+        return cifar.read_corruptions(path)
+    if config.source in cifar.BATCHED and (batches := find_copy(config.source, path)):
+        return cifar.read_batches(config.source, batches)
+    return finding.find_examples(path, config, scratch, as_format_1)
+
+
 def _find(folder: Path, spec: InputSpec | None) -> Entry | None:
     """A sound entry. One that was filled for training also serves a model that asks for its form."""
-    for candidate in sorted(folder.parent.glob("*")) if spec else [folder]:
+    for candidate in sorted(folder.parent.glob(f"{folder.name.partition('-')[0]}-*")) if spec else [folder]:
         try:
             entry = _open(candidate)
-        except (OSError, ValueError, EOFError):  # absent or damaged: fill it again
+        except (OSError, ValueError, EOFError):  # absent, damaged or out of date: fill it again
             continue
-        if spec in (None, entry.spec):
+        if spec is None or (spec, spec.lossless) == (entry.spec, entry.spec.lossless):
             return entry
     return None
 
 
 def _open(folder: Path) -> Entry:
     about = json.loads((folder / "about.json").read_bytes())
-    store = np.load(folder / "store.npy", mmap_mode="r")
+    if stamp_files(about["outside"]["files"]) != about["outside"]["stamp"]:
+        raise ValueError("a file that the source names has changed")
+    spec = {name: tuple(value) if isinstance(value, list) else value for name, value in about["spec"].items()}
     return Entry(
-        spec=InputSpec(about["modality"], store.shape[2:], up=about["up"]),
+        spec=InputSpec(**cast(Any, spec)),
         class_names=tuple(about["class_names"]),
-        store=store,
+        store=np.load(folder / "store.npy", mmap_mode="r"),
         labels=np.load(folder / "labels.npy"),
         parts=np.load(folder / "parts.npy"),
         digests=np.load(folder / "digests.npy"),
         variants=tuple(about["variants"]),
         digest=about["digest"],
+        layout=about["layout"],
+        sizes=about["sizes"],
+        values=about["values"],
         notes=tuple(about["notes"]),
     )

@@ -6,16 +6,18 @@ import math
 import os
 import shutil
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
 from wdc.config import DataConfig
-from wdc.data.items import as_float, convert_all
-from wdc.data.source import Source, listing
-from wdc.data.survey import survey
+from wdc.data.examples import Examples, findings
+from wdc.data.formats.reading import as_float, convert_all, fit, read
+from wdc.data.forms import choose_scale, survey
+from wdc.data.listing import stamp_files
 from wdc.data.types import InputSpec, content_digest
 from wdc.errors import UserError
 from wdc.files import write_atomically
@@ -23,45 +25,61 @@ from wdc.files import write_atomically
 Step = TypeVar("Step")
 
 
-def decode(source: Source, config: DataConfig, spec: InputSpec | None, folder: Path) -> None:
+def decode(source: Examples, config: DataConfig, spec: InputSpec | None, folder: Path) -> None:
     """Write an entry's files into `folder`, or name everything that is wrong with the source."""
     rows, variants = len(source.labels), len(source.variants) or 1
-    found = survey(progress(source.examples(), "Surveying", rows * variants))
+    outside = stamp_files(source.outside)
+    found = survey(progress(source.examples(), "Surveying", rows * variants), not spec or spec.lossless)
     spec = spec or found.spec(config)
-    dtype = np.dtype(np.uint8 if spec.modality == "image" and not found.deep else np.float32)
+    dtype = np.dtype(np.uint8 if found.fits_bytes(spec) else np.float32)
     shape = (rows, variants, *spec.shape)
     _check_space(folder, math.prod(shape) * dtype.itemsize)
 
-    problems = [*source.problems, *found.problems()]
+    problems = list(source.problems)
     digest = hashlib.sha256(repr((shape, dtype.name)).encode())
-    digests = []
+    digests, sizes, low, high = [], set(), math.inf, -math.inf
     # Plain writes: with a writable map, a full disk would kill the process in place of raising an error.
     with (folder / "store.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-        for array in convert_all(progress(source.examples(), "Decoding", rows * variants), spec, problems):
+        examples = progress(source.examples(), "Decoding", rows * variants)
+        for array, own_digest, size, lowest, highest in convert_all(examples, _decode_one, spec, problems):
             content = (array if dtype == np.uint8 else as_float(array)).tobytes()
             digest.update(content)
-            digests.append(content_digest(array))
+            digests.append(own_digest)
+            sizes.add(size)
+            low, high = min(low, lowest), max(high, highest)
             file.write(content)
         file.flush()
         os.fsync(file.fileno())
     if problems:
-        raise UserError(listing(f"Cannot use {config.source}. Mend or remove these ({len(problems):,}):", problems))
+        raise UserError(findings(f"Cannot use {config.source}. Mend or remove these ({len(problems):,}):", problems))
     if not rows:
         raise UserError(f"{config.source} holds no examples.")
 
     np.save(folder / "labels.npy", source.labels)
     np.save(folder / "parts.npy", source.parts)
     np.save(folder / "digests.npy", np.array(digests, dtype=np.uint64).reshape(rows, variants).sum(axis=1))
+    notes = list(source.notes)
+    if spec.modality == "image" and not spec.scale and choose_scale(found.ranges):
+        notes.append(f"The pixels run from {low:g} to {high:g}, but the model reads them on their type's usual scale.")
     about = {
-        "up": spec.up,
-        "modality": spec.modality,
+        "spec": asdict(spec),
         "class_names": source.class_names,
         "variants": source.variants,
         "digest": digest.hexdigest(),
-        "notes": source.notes,
+        "layout": source.layout,
+        "sizes": [end(sorted(sizes), key=math.prod) for end in (min, max)],
+        "values": [low, high],
+        "notes": notes,
+        "outside": {"files": source.outside, "stamp": outside},
     }
     write_atomically(folder / "about.json", json.dumps(about).encode())
+
+
+def _decode_one(item: Any, spec: InputSpec) -> tuple[np.ndarray, int, tuple[int, ...], float, float]:
+    """An input in the form `spec`, and the digest, size and range that it had before."""
+    values = read(item, spec)
+    return fit(values, spec), content_digest(values), values.shape[:-1], float(values.min()), float(values.max())
 
 
 def progress(steps: Iterable[Step], verb: str, total: int) -> Iterable[Step]:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from wdc.data.items import as_float, convert, convert_all, in_memory
-from wdc.data.source import listing
+from wdc.data.examples import findings
+from wdc.data.formats.reading import as_float, convert, convert_all, in_memory
+from wdc.data.listing import CLOUD_SUFFIXES, IMAGE_SUFFIXES, NUMPY_SUFFIXES, Listing, is_example, suffix
 from wdc.data.types import InputSpec
-from wdc.data.walking import EXAMPLE_SUFFIXES, IMAGE_SUFFIXES, is_example, suffix, walk
 from wdc.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_SUFFIXES = {"image": IMAGE_SUFFIXES | {".npy"}, "cloud": EXAMPLE_SUFFIXES - IMAGE_SUFFIXES}
+_SUFFIXES = {"image": IMAGE_SUFFIXES | NUMPY_SUFFIXES, "cloud": CLOUD_SUFFIXES | NUMPY_SUFFIXES}
 _BATCH_VALUES = 2**22
 _BATCH_FILES = 1024
 
@@ -29,25 +29,26 @@ def read_inputs(paths: Sequence[Path], spec: InputSpec) -> Iterator[tuple[list[P
     """
     files, skipped, problems = [], [], []
     for path in map(Path, paths):
-        found = walk(path)
-        usable = [
-            file for file in found if file == path or (is_example(file) and suffix(file) in _SUFFIXES[spec.modality])
-        ]
+        if not path.is_dir():
+            files.append(str(path))
+            continue
+        found = Listing().add(path).files.values()
+        usable = [file for file in found if is_example(file) and suffix(file) in _SUFFIXES[spec.modality]]
         if not usable:
             problems.append(f"{path}: the folder holds no {spec.modality} files")
         files += usable
         skipped += sorted(set(found) - set(usable))
     if skipped:
-        logger.warning(listing(f"Left out what is no {spec.modality} file:", list(map(str, skipped)), most=5))
+        logger.warning(findings(f"Left out what is no {spec.modality} file:", skipped, most=5))
     size = min(_BATCH_FILES, max(1, _BATCH_VALUES // math.prod(spec.shape)))
     for start in range(0, len(files), size):
-        batch = files[start : start + size]
-        arrays = list(convert_all(((str(file), file) for file in batch), spec, problems))
+        batch = list(map(Path, files[start : start + size]))
+        arrays = list(convert_all(((str(file), file) for file in batch), convert, spec, problems))
         if not problems:
             deep = any(array.dtype != np.uint8 for array in arrays)
             yield batch, np.stack([as_float(array) for array in arrays] if deep else arrays)
     if problems:
-        raise UserError(listing(f"Cannot read these inputs ({len(problems):,}):", problems))
+        raise UserError(findings(f"Cannot read these inputs ({len(problems):,}):", problems))
     if not files:
         raise UserError("No files were given.")
 

@@ -3,16 +3,17 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wdc.config import DataConfig
-from wdc.data.archives import find_copy
 from wdc.data.cache import Entry, cached
+from wdc.data.datasets.published import find_copy
+from wdc.data.examples import class_name
 from wdc.data.locating import locate
-from wdc.data.origins import origin_of
-from wdc.data.source import TEST, TRAIN, VAL, class_name
 from wdc.data.splits import split_rows
+from wdc.data.summary import describe, notes_on, reading_of
 from wdc.data.types import Data, InputSpec, Split, short_digest
 from wdc.errors import UserError
 
@@ -26,18 +27,28 @@ def load_data(config: DataConfig) -> Data:
     data = split_entry(entry, config)
     for note in notes_on(entry, data):
         logger.warning(note)
-    if obstacle := obstacle_to_training(data):
+    if obstacle := _obstacle_to_training(data):
         raise UserError(f"{config.source} {obstacle}")
     return data
 
 
-def open_entry(config: DataConfig, spec: InputSpec | None = None) -> Entry:
+def inspect_data(config: DataConfig) -> dict[str, Any]:
+    """What is understood of the data, also if there is too little of it to train on."""
+    config = locate(config)
+    entry = open_entry(config)
+    facts = describe(entry, data := split_entry(entry, config), config)
+    if obstacle := _obstacle_to_training(data):
+        facts["notes"].append(f"It cannot be trained on: it {obstacle}")
+    return facts
+
+
+def open_entry(config: DataConfig, spec: InputSpec | None = None, as_format_1: bool = False) -> Entry:
     """The decoded source of located settings. Under the clean protocol, that is CIFAR-10."""
     if config.protocol == "clean":
         given = Path(config.archive) if config.archive else None
         archive = given and (find_copy("cifar10", given) or find_copy("cifar10", given.parent))
         config = config.updated({"source": "cifar10", "archive": archive, "protocol": "mixed"})
-    return cached(origin_of(config), config, spec)
+    return cached(config, spec, as_format_1)
 
 
 def split_entry(entry: Entry, config: DataConfig, copies_apart: bool = False) -> Data:
@@ -48,8 +59,7 @@ def split_entry(entry: Entry, config: DataConfig, copies_apart: bool = False) ->
         repr((entry.digest, entry.class_names, len(train), len(val))).encode(),
         *(array.tobytes() for split in (train, val, test) for array in (split.rows, split.labels)),
     )
-    reading = f"{Path(config.source).name}: {entry.spec.modality}s of {'×'.join(map(str, entry.spec.shape))}"
-    data = Data(entry.spec, entry.class_names, train, val, test, fingerprint, reading=reading)
+    data = Data(entry.spec, entry.class_names, train, val, test, fingerprint, reading=reading_of(entry, config.source))
     return _with_corruptions(data, config) if config.protocol == "clean" else data
 
 
@@ -64,25 +74,7 @@ def relabelled(entry: Entry, names: tuple[str, ...], source: str) -> Entry:
     return replace(entry, class_names=names, labels=labels)
 
 
-def notes_on(entry: Entry, data: Data) -> list[str]:
-    """What was left out, and what else a user should know before trusting a score."""
-    notes = list(entry.notes)
-    given = entry.digests[entry.parts == TRAIN]
-    if (copies := len(given) - len(np.unique(given))) and not np.isin((VAL, TEST), entry.parts).all():
-        notes.append(f"Exact copies of other examples: {copies:,}. The splits that wdc drew score none of them.")
-    for name, split, earlier, kinds in (
-        ("validation", data.val, data.train.digests, "training"),
-        ("test", data.test, data.seen, "training or validation"),
-    ):
-        if copies := int(np.isin(split.digests, earlier).sum()):
-            notes.append(f"{copies:,} of the {len(split):,} {name} inputs are exact copies of {kinds} inputs.")
-    if len(data.train) and len(untrained := np.setdiff1d(range(len(data.class_names)), data.train.labels)):
-        names = ", ".join(data.class_names[label] for label in untrained)
-        notes.append(f"These classes have no training examples, so they cannot be learned: {names}")
-    return notes
-
-
-def obstacle_to_training(data: Data) -> str | None:
+def _obstacle_to_training(data: Data) -> str | None:
     """Why the data cannot be trained on, as the end of a sentence about its source."""
     trained = np.unique(data.train.labels)
     if not len(trained):
@@ -96,7 +88,7 @@ def obstacle_to_training(data: Data) -> str | None:
 
 def _with_corruptions(data: Data, config: DataConfig) -> Data:
     """CIFAR-10, with each corruption of CIFAR-10-C as a further test set."""
-    corrupted = relabelled(cached(origin_of(config), config, data.spec), data.class_names, config.source)
+    corrupted = relabelled(cached(config, data.spec), data.class_names, config.source)
     whole = replace(_split(corrupted, np.arange(len(corrupted.labels))), store_digests=None)
     tests = {name: replace(whole, store=whole.store[:, at : at + 1]) for at, name in enumerate(corrupted.variants)}
     fingerprint = short_digest(data.fingerprint.encode(), corrupted.digest.encode(), corrupted.labels.tobytes())

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from wdc.config import DataConfig
-from wdc.data.archives import ARCHIVES
+from wdc.data.datasets.published import ARCHIVES
 from wdc.errors import UserError
 from wdc.files import home
 from wdc.settings import nearest

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wdc.config import DataConfig
-from wdc.data.source import TEST, TRAIN, VAL
+from wdc.data.examples import TEST, TRAIN, VAL
 
 
 def split_rows(

@@ -9,12 +9,13 @@ import numpy as np
 
 from wdc.config import DataConfig
 from wdc.data.cache import Entry
-from wdc.data.loading import notes_on, open_entry, relabelled, split_entry
+from wdc.data.examples import TEST
+from wdc.data.loading import open_entry, relabelled, split_entry
 from wdc.data.locating import NAMES, in_this_home, locate
-from wdc.data.source import TEST
+from wdc.data.summary import notes_on
 from wdc.data.types import Data, InputSpec, TrainedOn
 from wdc.errors import UserError
-from wdc.roles import READING, SPLIT, TRAINED, Role, role_of
+from wdc.roles import READING, SPLIT, TRAINED, Role, marks_of, role_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def load_unseen(config: DataConfig, model: TrainedOn) -> Data:
     test data, without the inputs that the model has seen.
     """
     config = locate(config)
-    spec = replace(model.spec, up=config.up) if model.spec.modality == "cloud" else model.spec
+    spec = replace(model.spec, up=config.up, columns=config.columns) if model.spec.modality == "cloud" else model.spec
     at_home = config.source in (model.config.source, in_this_home(model.config.source))
     resplit = [name for name in _settings(SPLIT, TRAINED) if getattr(config, name) != getattr(model.config, name)]
     held_out = _held_out(config, model, spec, at_home)
@@ -37,7 +38,9 @@ def load_unseen(config: DataConfig, model: TrainedOn) -> Data:
         return held_out
     entry = open_entry(config, spec)
     # The model knows its inputs as they stood in training, so they are looked for that way up too.
-    known = [entry.digests, open_entry(config, model.spec).digests] if spec.up != model.spec.up else [entry.digests]
+    known = [entry.digests]
+    if spec.up != model.spec.up:
+        known.append(open_entry(config, replace(spec, up=model.spec.up)).digests)
     if at_home and not _is_safe(config, model, np.concatenate(known)):
         raise UserError(
             f"{config.source} has changed since this model was trained, so its test split may now hold "
@@ -56,12 +59,12 @@ def load_unseen(config: DataConfig, model: TrainedOn) -> Data:
 def _held_out(config: DataConfig, model: TrainedOn, spec: InputSpec, at_home: bool) -> Data | None:
     """The training run's own splits, if the source is a copy of its data."""
     config = config.model_copy(update={name: getattr(model.config, name) for name in _settings(SPLIT, TRAINED)})
-    for reading in _readings(config, model, at_home):
+    for reading, as_format_1 in _readings(config, model, at_home):
         for form in dict.fromkeys((spec, model.spec)):
             with suppress(UserError):  # a fault comes up again when the source is read as other data
-                entry = open_entry(reading, form)
+                entry = open_entry(reading, form, as_format_1)
                 if _split_as_trained(entry, reading, model).fingerprint == model.fingerprint:
-                    entry = entry if form == spec else open_entry(reading, spec)
+                    entry = entry if form == spec else open_entry(reading, spec, as_format_1)
                     data = _split_as_trained(entry, reading, model)
                     for note in entry.notes if model.seen is None else notes_on(entry, data):
                         logger.warning(note)
@@ -69,9 +72,20 @@ def _held_out(config: DataConfig, model: TrainedOn, spec: InputSpec, at_home: bo
     return None
 
 
-def _readings(config: DataConfig, model: TrainedOn, at_home: bool) -> Iterator[DataConfig]:
-    """The ways in which training may have read this source."""
-    yield config
+def _readings(config: DataConfig, model: TrainedOn, at_home: bool) -> Iterator[tuple[DataConfig, bool]]:
+    """The ways in which training may have found the examples of this source, and whether each is format 1's."""
+    yield config, False
+    fields = DataConfig.fields()
+    unset = [
+        name
+        for name in _settings(READING)
+        if marks_of(fields[name]).belongs_to and getattr(config, name) == fields[name].default
+    ]
+    as_trained = config.model_copy(update={name: getattr(model.config, name) for name in unset})
+    if not at_home and config.source not in NAMES and as_trained != config and as_trained.protocol == "mixed":
+        yield as_trained, False
+    if model.seen is None and (config.source not in NAMES or config.archive):
+        yield config, True
 
 
 def _split_as_trained(entry: Entry, config: DataConfig, model: TrainedOn) -> Data:

@@ -1,4 +1,4 @@
-"""What every reader hands to the cache: labelled examples that are not yet decoded."""
+"""What every layout gives: a table of (file or row, label, split), with nothing decoded yet."""
 
 import re
 import unicodedata
@@ -13,13 +13,6 @@ from wdc.errors import UserError
 TRAIN, VAL, TEST = range(3)
 MAX_EXAMPLES = 10_000_000
 MAX_CLASSES = 1_000
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
-INPUT_NAMES = ("img", "image", "images", "points", "cloud", "pointcloud", "x", "data", "inputs")
-LABEL_NAMES = ("label", "labels", "fine_label", "y", "target", "targets", "class", "category")
 
 Example = tuple[str, Any]
 """A name for messages, and a path, an encoded image, a Pillow image or an array."""
@@ -37,13 +30,16 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Source:
+class Examples:
     """A whole data set. `examples` is called twice, to choose a size and to decode, so nothing is held in memory."""
 
     class_names: tuple[str, ...]
     labels: np.ndarray
     parts: np.ndarray
     examples: Callable[[], Iterable[Example]]
+    layout: str = "a named data set"
+    outside: tuple[str, ...] = ()
+    """Files that lie outside the source, and whose change is a change of it too."""
     variants: tuple[str, ...] = ()
     """Names of the versions that each row comes in. `examples` yields a row's versions one after another."""
     problems: tuple[str, ...] = ()
@@ -52,16 +48,14 @@ class Source:
     """What was left out, repeated as a warning whenever the data is opened."""
 
 
-def combine(shards: Sequence[Shard]) -> Source:
+def combine(shards: Sequence[Shard]) -> Examples:
     """Join shards by class name, so that a class which one of them lacks shifts no label."""
-    if (count := sum(len(shard.labels) for shard in shards)) > MAX_EXAMPLES:
-        raise UserError(f"The data has {count:,} examples, and the limit is {MAX_EXAMPLES:,}.")
+    check_limits(count := sum(len(shard.labels) for shard in shards))
     coded = [_code(shard) for shard in shards]
     declared = [class_name(name) for shard in shards for name in shard.class_names]
     found = sorted({name for names, _ in coded for name in names}, key=natural_order)
     index = {name: label for label, name in enumerate(dict.fromkeys(declared + found))}
-    if len(index) > MAX_CLASSES:
-        raise UserError(f"The data has {len(index):,} classes, and the limit is {MAX_CLASSES:,}.")
+    check_limits(count, len(index))
 
     def examples() -> Iterator[Example]:
         for shard in shards:
@@ -69,14 +63,26 @@ def combine(shards: Sequence[Shard]) -> Source:
 
     labels = [np.array([index[name] for name in names], dtype=np.int64)[codes] for names, codes in coded]
     parts = [np.full(len(shard.labels), shard.part, dtype=np.int8) for shard in shards]
-    return Source(tuple(index), np.concatenate(labels), np.concatenate(parts), examples)
+    return Examples(tuple(index), np.concatenate(labels), np.concatenate(parts), examples)
+
+
+def check_limits(examples: int, classes: int = 0) -> None:
+    for count, limit, things in ((examples, MAX_EXAMPLES, "examples"), (classes, MAX_CLASSES, "classes")):
+        if count > limit:
+            raise UserError(f"The data has {count:,} {things}, and the limit is {limit:,}.")
 
 
 def class_name(label: object) -> str:
     """A label as text. macOS spells accents in file names with other code points than most systems do."""
-    return unicodedata.normalize(
-        "NFC", label.decode(errors="replace") if isinstance(label, bytes) else str(label)
-    ).strip()
+    name = label.decode(errors="surrogateescape") if isinstance(label, bytes) else str(label)
+    if printable(name) != name:
+        raise UserError(f"The name of the class {printable(name)} is not UTF-8. Rename it, or save its table as UTF-8.")
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def printable(text: str) -> str:
+    """Text in which the bytes that were not UTF-8 are spelt out."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def natural_order(name: str) -> list[str | int]:
@@ -84,20 +90,10 @@ def natural_order(name: str) -> list[str | int]:
     return [int(piece) if position % 2 else piece for position, piece in enumerate(re.split(r"(\d+)", name))]
 
 
-def words(name: str) -> list[str]:
-    """The lower-case words of a file, array or column name."""
-    return re.findall(r"[a-z]+", name.lower())
-
-
-def part_named(name: str) -> int | None:
-    """The split that a name such as `ply_data_test0.h5` or `x_train` speaks of. The last mention wins."""
-    return next((PART_NAMES[word] for word in reversed(words(name)) if word in PART_NAMES), None)
-
-
-def listing(heading: str, lines: Sequence[str], most: int = 100) -> str:
+def findings(heading: str, lines: Sequence[str], most: int = 100) -> str:
     """One message for many findings."""
     more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
-    return "\n  ".join([heading, *lines[:most], *more])
+    return printable("\n  ".join([heading, *lines[:most], *more]))
 
 
 def _code(shard: Shard) -> tuple[list[str], np.ndarray]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from wdc.data.archives import find_copy
-from wdc.data.arrays import rows_of
-from wdc.data.source import TEST, TRAIN, Example, Shard, Source, combine, listing
+from wdc.data.datasets.published import find_copy
+from wdc.data.examples import TEST, TRAIN, Example, Examples, Shard, combine, findings
+from wdc.data.layouts.arrays import rows_of
 from wdc.errors import UserError
 
 BATCHED = ("cifar10", "cifar100")
@@ -23,7 +23,7 @@ CORRUPTIONS = (
 _SEVERITIES = 5
 
 
-def read_batches(name: str, folder: Path) -> Source:
+def read_batches(name: str, folder: Path) -> Examples:
     """The batches are pickles, which can run code. torchvision opens only those with the published checksums."""
     from torchvision.datasets import CIFAR10, CIFAR100
 
@@ -42,7 +42,7 @@ def read_batches(name: str, folder: Path) -> Source:
     return combine(shards)
 
 
-def read_corruptions(path: Path) -> Source:
+def read_corruptions(path: Path) -> Examples:
     """One row per source image, holding its 19 corruptions at severity 5, so that no split can part them."""
     folder = find_copy("cifar10-c", path) or path
     arrays, problems = {}, []
@@ -54,7 +54,7 @@ def read_corruptions(path: Path) -> Source:
     if not problems and (len({len(array) for array in arrays.values()}) > 1 or len(arrays["labels"]) % _SEVERITIES):
         problems.append(f"every file must hold the same images at {_SEVERITIES} severities")
     if problems:
-        raise UserError(listing(f"{folder} is not a whole copy of CIFAR-10-C:", problems))
+        raise UserError(findings(f"{folder} is not a whole copy of CIFAR-10-C:", problems))
     labels = arrays.pop("labels")
     severest = range(len(labels) - len(labels) // _SEVERITIES, len(labels))
 

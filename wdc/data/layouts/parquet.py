@@ -11,17 +11,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wdc.data.source import INPUT_NAMES, LABEL_NAMES, Example, Shard
+from wdc.data.examples import Example, Shard
+from wdc.data.layouts.names import INPUT_NAMES, LABEL_NAMES
 from wdc.errors import UserError
 
 
-def read_parquet(path: Path, part: int) -> Shard:
+def read_parquet(path: Path, part: int, label: str | None) -> Shard:
     """One file's labels now, and its inputs on demand."""
     try:
         schema = pq.read_schema(path)
         features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
         inputs = _column(path, schema, INPUT_NAMES, features, "Image")
-        label = _column(path, schema, LABEL_NAMES, features, "ClassLabel")
+        label = (
+            _column(path, schema, [label.lower()], {}, "")
+            if label
+            else _column(path, schema, LABEL_NAMES, features, "ClassLabel")
+        )
         with pq.ParquetFile(path) as file:
             labels = file.read([label])[label]
     except (pa.ArrowException, OSError, json.JSONDecodeError) as error:

@@ -3,13 +3,13 @@
 import numpy as np
 from PIL import Image
 
-from wdc.data.shapes import SOLIDS, draw_solid
-from wdc.data.source import TRAIN, Shard, Source, combine
+from wdc.data.datasets.shapes import SOLIDS, draw_solid
+from wdc.data.examples import TRAIN, Examples, Shard, combine
 
 _SHAPES_PER_CLASS = 150
 
 
-def digits() -> Source:
+def digits() -> Examples:
     """scikit-learn's 1,797 handwritten digits, enlarged from 8×8 to 32×32."""
     from sklearn.datasets import load_digits
 
@@ -19,7 +19,7 @@ def digits() -> Source:
     return combine([Shard("digits", TRAIN, bunch.target, lambda: (("a digit", image) for image in large))])
 
 
-def shapes() -> Source:
+def shapes() -> Examples:
     """Synthetic clouds of ten kinds of solid."""
     names = list(SOLIDS)
     labels = np.tile(np.arange(len(names)), _SHAPES_PER_CLASS)

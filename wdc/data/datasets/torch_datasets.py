@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from wdc.data.cache import cache_folder, writing
-from wdc.data.images import image_pixels
-from wdc.data.items import in_memory
+from wdc.data.formats.images import image_pixels
+from wdc.data.formats.reading import in_memory
 from wdc.errors import UserError
 
 

@@ -44,12 +44,12 @@ def test_names_and_litter_of_real_folders(load, write_images, caplog):
 
 def test_what_is_left_out_is_named_on_every_opening(load, write_images, caplog):
     root = write_images({"train/a": 4, "train/b": 4, "test": 1})
-    (root / "train/a/photo.heic").write_bytes(b"?")
+    (root / "train/a/photo.raw").write_bytes(b"?")
     (root / "train/a/0.txt").write_text("a caption")
     load(root)
     caplog.clear()
     assert len(load(root).train.store) == 8
-    assert all(name in caplog.text for name in ("photo.heic", "0.txt", "test/0.png"))
+    assert all(name in caplog.text for name in ("photo.raw", "0.txt", "test/0.png"))
 
 
 def test_all_faults_come_in_one_message(load, write_images):

@@ -80,14 +80,14 @@ def test_prediction_prepares_files_exactly_as_the_cache_does(load, write_images,
     root = write_images({"b": 3}, shape=(20, 31))
     for deep in (False, True):
         if deep:
-            Image.fromarray(np.full((9, 9), 1000, dtype=np.uint16)).save(root / "b" / "deep.png")
+            Image.fromarray(np.full((9, 9), 60000, dtype=np.uint16)).save(root / "b" / "deep.png")
         data = load(root)
         ((files, inputs),) = read_inputs([root], data.spec)
         assert inputs.dtype == data.train.store.dtype == (np.float32 if deep else np.uint8)
         assert np.array_equal(inputs, data.train.store[:, 0])
         with Image.open(files[-1]) as image:
             assert np.array_equal(prepare(image, data.spec), inputs[-1])
-    assert np.allclose(inputs[-1], 1000 / 65535)
+    assert np.allclose(inputs[-1], 1), "the brightest deep pixel is white"
 
 
 def test_prediction_names_every_bad_path(write_images):
@@ -125,4 +125,4 @@ def test_what_is_no_image_is_refused(item, message):
     ],
 )
 def test_the_automatic_size(shapes, side, expected):
-    assert choose_shape(Counter(shapes), side) == expected
+    assert choose_shape(Counter(shapes), side, 64) == expected

@@ -51,7 +51,7 @@ def test_splits_are_disjoint_and_stratified_and_train_on_every_class(counts, hel
     train, val, test = split_rows(labels, parts, config)
     assert sorted([*train, *val, *test]) == list(range(len(labels)))
     assert set(labels[train]) == set(labels)
-    assert set(labels[val]) == {label for label, count in enumerate(counts) if count > 2}
+    assert set(labels[val]) == {label for label, count in enumerate(counts) if count - sum(labels[test] == label) > 1}
     assert np.abs(np.bincount(labels[test], minlength=len(counts)) - held_out * np.array(counts)).max() <= 1
 
     fewer, same_val, same_test = split_rows(labels, parts, config.updated({"train_fraction": share}))

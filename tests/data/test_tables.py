@@ -119,7 +119,6 @@ def test_npz_in_its_usual_forms(load, in_order, tmp_path, arrays):
         ({"x": IMAGES.reshape(12, -1), "y": LABELS}, r"x is \(12, 270\)"),
         ({"x_train": IMAGES, "y_train": LABELS, "x_test": IMAGES}, "in pairs"),
         ({"x": IMAGES, "y": np.ones((12, 2))}, "exactly one label"),
-        ({"x": IMAGES / 255 * (1 + LABELS[:, None, None, None]), "y": LABELS}, "run from 0 to 1"),
         ({"x": np.zeros((1001, 8, 8)), "y": np.arange(1001)}, "limit is 1,000"),
         ({"x": IMAGES[:0], "y": LABELS[:0]}, "no examples"),
     ],

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from wdc.roles import FORM, LOCATION, READING, SPLIT, TRAINED, Marks, setting
+from wdc.roles import FORM, LOCATION, READING, SPLIT, TRAINED, Formerly, Marks, setting
 from wdc.settings import Settings
 
 Modality = Literal["image", "cloud"]
@@ -25,7 +25,7 @@ class DataConfig(Settings):
     layout: Literal["auto", "folders", "table", "arrays"] = setting(
         READING,
         "auto",
-        "What gives the labels where a folder leaves doubt: its folders as they stand, its tables, or all its array files.",
+        "What gives the labels where there is doubt: the folders as they stand, the tables, or all array files.",
         Marks(belongs_to="data.source"),
     )
     subset: str | None = setting(
@@ -41,7 +41,8 @@ class DataConfig(Settings):
         READING, None, "The x, y and z columns of clouds in text files: three titles, or three numbers from 1."
     )
     up: Axis = setting(READING, "z", "The axis that points up in the files of clouds and meshes.")
-    image_size: int | None = setting(FORM, None, "Side that images are resized to.", ge=8, le=512)
+    image_size: int | None = setting(FORM, None, "Side that images are resized to.", ge=8, le=1024)
+    max_side: int = setting(FORM, 64, "The largest side that `data.image_size=auto` gives.", ge=16, le=1024)
     points: int | None = setting(FORM, None, "Points per cloud.", ge=16, le=65536)
     val_fraction: float = setting(SPLIT, 0.1, "Share of training data held out for validation.", gt=0, le=0.5)
     test_fraction: float = setting(SPLIT, 0.2, "Share held out if the source has no test split.", gt=0, le=0.5)
@@ -54,6 +55,9 @@ class DataConfig(Settings):
         le=1,
     )
     split_seed: int = setting(SPLIT, 0, "Seed of the stratified splits.", ge=0, lt=2**32)
+    group_copies: bool = setting(
+        SPLIT, True, "Draw exact copies as one example, so that none is both trained on and scored.", Formerly(False)
+    )
 
     @field_validator("columns", mode="before")
     @classmethod

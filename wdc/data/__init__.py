@@ -6,7 +6,7 @@ Readers are imported only when the cache is filled, so opening cached data needs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from wdc.data.loading import load_data
+from wdc.data.loading import load_data, load_test_data
 from wdc.data.locating import locate
 from wdc.data.types import Data, InputSpec, Split, TrainedOn
 from wdc.data.unseen import load_unseen
@@ -22,6 +22,7 @@ __all__ = [
     "TrainedOn",
     "from_torch",
     "load_data",
+    "load_test_data",
     "load_unseen",
     "locate",
     "prepare",

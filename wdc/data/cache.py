@@ -60,7 +60,7 @@ def cached(config: DataConfig, spec: InputSpec | None = None, as_format_1: bool 
     label = re.sub(r"[^A-Za-z0-9-]+", "_", Path(config.source).name)[:40]
     versions = cache_folder() / f"{label}-{_digest(location)}"
     finding = _digest(config.layout, config.subset, config.label, as_format_1)
-    form = _digest(spec or (config.image_size, config.points, config.up, config.columns))
+    form = _digest(spec or (config.image_size, config.max_side, config.points, config.up, config.columns))
     folder = versions / (stamp(location) if location else "fixed") / f"{finding}-{form}"
     if entry := _find(folder, spec):
         return entry

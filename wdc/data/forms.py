@@ -15,7 +15,6 @@ from wdc.data.formats.reading import is_cloud_file, opened, pixels_of
 from wdc.data.types import InputSpec
 
 AUTOMATIC_POINTS = 1024
-AUTOMATIC_SIDE = 64
 _WHITES = {"uint8": 255, "integer": 255, "uint16": 65535, "float": 1}
 Range = tuple[float, float]
 
@@ -32,10 +31,12 @@ class Survey:
     def spec(self, config: DataConfig) -> InputSpec:
         """The form that suits most inputs. Decoding then names those that it does not suit."""
         if self.clouds > self.shapes.total():
-            shape = (config.points or AUTOMATIC_POINTS, 3)
-            return InputSpec("cloud", shape, up=config.up, columns=config.columns, lossless=True)
+            return InputSpec(
+                "cloud", (config.points or AUTOMATIC_POINTS, 3), up=config.up, columns=config.columns, lossless=True
+            )
         shapes = self.shapes or Counter([(1, 8, 8)])
-        return InputSpec("image", choose_shape(shapes, config.image_size), choose_scale(self.ranges), lossless=True)
+        shape = choose_shape(shapes, config.image_size, config.max_side)
+        return InputSpec("image", shape, choose_scale(self.ranges), lossless=True)
 
     def fits_bytes(self, spec: InputSpec) -> bool:
         return spec.modality == "image" and not spec.scale and not self.ranges.keys() & {"uint16", "float"}
@@ -64,7 +65,7 @@ def survey(examples: Iterable[Example], lossless: bool) -> Survey:
     return found
 
 
-def choose_shape(shapes: Counter[tuple[int, ...]], side: int | None) -> tuple[int, int, int]:
+def choose_shape(shapes: Counter[tuple[int, ...]], side: int | None, most: int) -> tuple[int, int, int]:
     """One shape for images whose own shapes have these counts. Grey and colour go together, as colour."""
     counts: Counter[int] = Counter()
     for shape, count in shapes.items():
@@ -72,11 +73,11 @@ def choose_shape(shapes: Counter[tuple[int, ...]], side: int | None) -> tuple[in
     channels = 3 if counts.most_common()[0][0] == 1 and counts[3] else counts.most_common()[0][0]
     sizes = {shape[1:] for shape in shapes}
     height, width = min(sizes)
-    if side is None and len(sizes) == 1 and min(height, width) >= 8 and height * width <= AUTOMATIC_SIDE**2:
+    if side is None and len(sizes) == 1 and min(height, width) >= 8 and height * width <= most**2:
         return channels, height, width
     if side is None:
         typical = np.median(np.repeat([np.sqrt(h * w) for _, h, w in shapes], list(shapes.values())))
-        side = int(np.clip(8 * round(typical / 8), 16, AUTOMATIC_SIDE))
+        side = int(np.clip(8 * round(typical / 8), 16, most))
     return channels, side, side
 
 

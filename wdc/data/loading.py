@@ -10,8 +10,8 @@ import numpy as np
 from wdc.config import DataConfig
 from wdc.data.cache import Entry, cached
 from wdc.data.datasets.published import find_copy
-from wdc.data.examples import class_name
-from wdc.data.locating import locate
+from wdc.data.examples import TEST, class_name
+from wdc.data.locating import NAMES, locate
 from wdc.data.splits import split_rows
 from wdc.data.summary import describe, notes_on, reading_of
 from wdc.data.types import Data, InputSpec, Split, short_digest
@@ -30,6 +30,15 @@ def load_data(config: DataConfig) -> Data:
     if obstacle := _obstacle_to_training(data):
         raise UserError(f"{config.source} {obstacle}")
     return data
+
+
+def load_test_data(config: DataConfig) -> Data:
+    """The data for scoring a classifier that was trained elsewhere. It needs no training split."""
+    config = locate(config)
+    entry = for_testing(open_entry(config), config)
+    for note in entry.notes:
+        logger.warning(note)
+    return testable(split_entry(entry, config), config)
 
 
 def inspect_data(config: DataConfig) -> dict[str, Any]:
@@ -51,9 +60,9 @@ def open_entry(config: DataConfig, spec: InputSpec | None = None, as_format_1: b
     return cached(config, spec, as_format_1)
 
 
-def split_entry(entry: Entry, config: DataConfig, copies_apart: bool = False) -> Data:
-    """An entry in its splits. `copies_apart` draws them as format 1 did, with no regard for copies."""
-    rows = split_rows(entry.labels, entry.parts, config, None if copies_apart else entry.digests)
+def split_entry(entry: Entry, config: DataConfig) -> Data:
+    """An entry in its splits."""
+    rows = split_rows(entry.labels, entry.parts, config, entry.digests if config.group_copies else None)
     train, val, test = (_split(entry, part) for part in rows)
     fingerprint = short_digest(
         repr((entry.digest, entry.class_names, len(train), len(val))).encode(),
@@ -61,6 +70,18 @@ def split_entry(entry: Entry, config: DataConfig, copies_apart: bool = False) ->
     )
     data = Data(entry.spec, entry.class_names, train, val, test, fingerprint, reading=reading_of(entry, config.source))
     return _with_corruptions(data, config) if config.protocol == "clean" else data
+
+
+def for_testing(entry: Entry, config: DataConfig) -> Entry:
+    """A path that has no splits is all test data."""
+    whole = config.source not in NAMES and (entry.parts == entry.parts[0]).all()
+    return replace(entry, parts=np.full_like(entry.parts, TEST)) if whole else entry
+
+
+def testable(data: Data, config: DataConfig) -> Data:
+    if not len(data.test):
+        raise UserError(f"{config.source} has too few examples to hold any out for testing.")
+    return data
 
 
 def relabelled(entry: Entry, names: tuple[str, ...], source: str) -> Entry:

@@ -8,9 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from wdc.config import DataConfig
-from wdc.data.cache import Entry
-from wdc.data.examples import TEST
-from wdc.data.loading import open_entry, relabelled, split_entry
+from wdc.data.loading import for_testing, open_entry, relabelled, split_entry, testable
 from wdc.data.locating import NAMES, in_this_home, locate
 from wdc.data.summary import notes_on
 from wdc.data.types import Data, InputSpec, TrainedOn
@@ -48,11 +46,8 @@ def load_unseen(config: DataConfig, model: TrainedOn) -> Data:
         )
     for note in entry.notes:
         logger.warning(note)
-    if config.source not in NAMES and (entry.parts == entry.parts[0]).all():
-        entry = replace(entry, parts=np.full_like(entry.parts, TEST))
-    data = split_entry(relabelled(entry, model.class_names, config.source), config, model.seen is None)
-    if not len(data.test):
-        raise UserError(f"{config.source} has too few examples to hold any out for testing.")
+    entry = relabelled(for_testing(entry, config), model.class_names, config.source)
+    data = testable(split_entry(entry, config), config)
     return data if model.seen is None else _without(data, np.isin(known, model.seen), config.source)
 
 
@@ -63,9 +58,9 @@ def _held_out(config: DataConfig, model: TrainedOn, spec: InputSpec, at_home: bo
         for form in dict.fromkeys((spec, model.spec)):
             with suppress(UserError):  # a fault comes up again when the source is read as other data
                 entry = open_entry(reading, form, as_format_1)
-                if _split_as_trained(entry, reading, model).fingerprint == model.fingerprint:
+                if split_entry(entry, reading).fingerprint == model.fingerprint:
                     entry = entry if form == spec else open_entry(reading, spec, as_format_1)
-                    data = _split_as_trained(entry, reading, model)
+                    data = split_entry(entry, reading)
                     for note in entry.notes if model.seen is None else notes_on(entry, data):
                         logger.warning(note)
                     return data
@@ -86,10 +81,6 @@ def _readings(config: DataConfig, model: TrainedOn, at_home: bool) -> Iterator[t
         yield as_trained, False
     if model.seen is None and (config.source not in NAMES or config.archive):
         yield config, True
-
-
-def _split_as_trained(entry: Entry, config: DataConfig, model: TrainedOn) -> Data:
-    return split_entry(entry, config, copies_apart=model.seen is None)
 
 
 def _is_safe(config: DataConfig, model: TrainedOn, digests: np.ndarray) -> bool:

@@ -113,7 +113,7 @@ def read(item: Any, spec: InputSpec) -> np.ndarray:
     with opened(item, spec.lossless) as content:
         if spec.modality == "image":
             if (pixels := pixels_of(content)) is None:
-                raise ValueError(f"its shape {np.shape(content)} is a point cloud's, not an image's")
+                raise ValueError("its shape is a point cloud's, not an image's")
             return pixels
         if not isinstance(content, np.ndarray) or (content.ndim == 2 and min(content.shape) > 16):
             raise ValueError("it is an image, not a point cloud")

@@ -39,7 +39,8 @@ def read_files(source: str, found: Listing, config: DataConfig, tables: dict[str
         names = [name for name in names if name not in tables]
     folders = dict.fromkeys(map(parent, names))
     places: Places = {}
-    problems, doubts = [], [table.doubt for table in tables.values() if table.doubt]
+    problems: list[str] = []
+    doubts = [table.doubt for table in tables.values() if table.doubt]
     try:
         classes = class_folders(folders, config.subset, literal)
         by_folder = {folder: classes.place(folder) for folder in folders}
@@ -69,7 +70,10 @@ def read_files(source: str, found: Listing, config: DataConfig, tables: dict[str
         places.pop(name, None)
     # A description may lie beside the folders, but a table that was not used must be named.
     spare = [name for name in found.files if name not in places and name not in used and name not in links]
-    spare = [name for name in spare if "/" in name or is_example(name) or suffix(name) in TABLE_SUFFIXES - {".txt"}]
+    top = posixpath.commonpath(folders)
+    spare = [
+        name for name in spare if parent(name) != top or is_example(name) or suffix(name) in TABLE_SUFFIXES - {".txt"}
+    ]
     notes = _note("that is no example, or has no label", spare) + _note("that leads to another part of the data", links)
     return replace(_examples(source, found, places), layout=layout, problems=tuple(problems), notes=notes)
 
@@ -111,7 +115,8 @@ def _told(names: list[str], places: Places, tables: dict[str, Table], by_table: 
         for file, label, part in zip(table.files, table.labels, table.parts, strict=True):
             if file and label and labels.setdefault(file, label) != label:
                 raise UserError(
-                    f"{title} labels {file} as {label}, but it is also labelled {labels[file]}. Give one table, with one label a file, as data.source."
+                    f"{title} labels {file} as {label}, but it is also labelled {labels[file]}. "
+                    "Give one table, with one label a file, as data.source."
                 )
             if file and part is not None and parts.setdefault(file, part) != part:
                 raise UserError(f"{title} puts {file} in a second split. A file can be in one only.")
@@ -125,7 +130,9 @@ def _told(names: list[str], places: Places, tables: dict[str, Table], by_table: 
     renamed = dict(pairs) if agreed and not by_table else {}  # where they agree, the folders have the better names
     listed = labels.keys() | parts.keys()
     folder_part = cache(
-        lambda folder: next((split_of(step) for step in reversed(folder.split("/")) if is_only_a_split(step)), TRAIN)
+        lambda folder: (
+            next((split_of(step) for step in reversed(folder.split("/")) if is_only_a_split(step)), 0) or TRAIN
+        )
     )
     told: Places = {}
     for name in names:

@@ -85,6 +85,8 @@ def _homes(base: str, tree: Tree, subset: str | None) -> dict[str, tuple[Tree, i
     """Each folder that holds classes, with those classes and its split. All else is left out."""
     if splits := _splits(base, tree, subset):
         return splits
+    if all(map(is_only_a_split, tree)):
+        raise UserError("It has no class folders.")
     # A copy of the data set inside itself is no class.
     tree = {name: inner for name, inner in tree.items() if len(_unwrapped("", inner)[1].keys() & tree.keys()) < 2}
     tree = {name: inner for name, inner in tree.items() if not _is_no_class(name)}
@@ -113,9 +115,15 @@ def _splits(base: str, tree: Tree, subset: str | None) -> dict[str, tuple[Tree, 
             raise UserError(f"{suspects[0]} looks like a split, but the folders beside it do not.")
         if len(named) == 1 and not all(map(_is_storage, others)):
             raise UserError(f"{suspects[0]} looks like a split, but {others[0]} looks like a class.")
-    trained = {label.casefold() for name in labelled if labelled[name] == TRAIN for label in inside[name][1]}
+    trained = {
+        class_name(label).casefold() for name in labelled if labelled[name] == TRAIN for label in inside[name][1]
+    }
     # Tools that need a class folder make people put unlabelled files into one, such as `test/unknown`.
-    lone = {name for name in labelled if len(found := inside[name][1]) == 1 and min(found).casefold() not in trained}
+    lone = {
+        name
+        for name in labelled
+        if len(found := inside[name][1]) == 1 and class_name(min(found)).casefold() not in trained
+    }
     kept = {name: part for name, part in labelled.items() if not (trained and name in lone)}
     if all(map(is_only_a_split, kept)) or len(exact := [name for name in kept if name.lower() in PART_NAMES]) < 2:
         exact = one_subset(kept, subset, "folders")

@@ -158,7 +158,7 @@ def tables_among(found: Listing, examples: list[str], config: DataConfig) -> dic
     index, tables = FileIndex(examples), {}
     for name in texts:
         title, path = posixpath.basename(stem(name)), Path(found.files[name])
-        # Among many files of its kind, one with a number in its name is a cloud. A sample submission's labels are made up.
+        # Among many files of its kind, one with a number in its name is a cloud. A submission's labels are made up.
         if (
             stem(name) in others
             or "submission" in title.lower()

@@ -74,7 +74,7 @@ def _subset_names(names: Collection[str], numbered: bool) -> dict[str, str]:
         key = re.sub(r"\d+-of-\d+(-[0-9a-f]+)?", "", key)  # Hugging Face's shards
         key = re.sub(r"[-_. ]*/[-_./ ]*", "/", re.sub(r"([-_. ])[-_. ]+", r"\1", key)).strip("-_./ ")
         series[re.sub(r"[-_. ]*\d+(?!.*/)", "", key)][name] = key
-    keys = {}
+    keys: dict[str, str] = {}
     for plain, members in series.items():
         numbers = {tuple(map(int, re.findall(r"\d+", key))) for key in members.values()}
         varying = [set(column) for column in zip(*numbers, strict=False) if len(set(column)) > 1]

@@ -22,9 +22,9 @@ class DataConfig(Settings):
         "For `cifar10-c`: train on its corruptions, or on clean CIFAR-10.",
         Marks(belongs_to="data.source"),
     )
-    layout: Literal["auto", "folders", "table", "arrays"] = setting(
+    layout: Literal["folders", "table", "arrays"] | None = setting(
         READING,
-        "auto",
+        None,
         "What gives the labels where there is doubt: the folders as they stand, the tables, or all array files.",
         Marks(belongs_to="data.source"),
     )

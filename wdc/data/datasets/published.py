@@ -66,7 +66,8 @@ def download(name: str) -> Path:
     remedy = f"Download {archive.url} elsewhere and put it at {target}, or point data.archive at a copy."
     if target.exists():
         remedy = f"The file {target} is there, but its checksum is not {archive.checksum}. {remedy}"
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=30)
+    headers = {"User-Agent": "wdc"}  # Zenodo refuses a library's default
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**18, timeout=30, headers=headers)
     try:
         return Path(pooch.retrieve(archive.url, archive.checksum, target.name, target.parent, downloader=downloader))
     except ValueError as error:

@@ -40,11 +40,11 @@ def find_examples(path: Path, config: DataConfig, scratch: Path, as_format_1: bo
     mostly_arrays = arrays and len(arrays) >= sum(suffix(name) in _SINGLE_SUFFIXES for name in found.files)
     if as_format_1:
         config = config.model_copy(update={"layout": "arrays" if mostly_arrays else "folders"})
-    if config.layout == "arrays" or (config.layout == "auto" and mostly_arrays):
+    if config.layout == "arrays" or (not config.layout and mostly_arrays):
         named = {name: part_named(name) for name in arrays}
         # Beside a training split, a file that names no split is likely to be unlabelled, or a copy of everything.
         parts = {name: part or TRAIN for name, part in named.items() if part is not None or TRAIN not in named.values()}
-        if config.layout == "auto":
+        if not config.layout:
             parts = {name: parts[name] for name in one_subset(parts, config.subset, "arrays")}
         return _from_arrays(path, Listing({name: found.files[name] for name in arrays}), parts, config, scratch)
     if as_format_1 or (arrays and not mostly_arrays):

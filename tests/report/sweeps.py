@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from tests.figures.examples import details, epochs
 from wdc.config import Config
+from wdc.config.presets import LEVELS
 from wdc.records import Score
 from wdc.report.contents import read_contents
 from wdc.report.sources import sweep_source
@@ -86,7 +87,7 @@ def score(settings, data, condition, right, published):
     name, severity = {"test": own, "clean": "none/0"}.get(condition, condition).split("/")
     changes = name == settings["perturb.preset"] and (settings["perturb.angle"], settings["perturb.function"])
     changes = changes if changes and any(changes) else None
-    published = published and condition not in ("test", "clean")
+    published = published and condition not in ("test", "clean") and float(severity) in LEVELS
     done = "nothing" if name == "none" and not changes else (name, float(severity), changes, published)
     definition = hashlib.sha256(repr((data, len(right), done)).encode()).hexdigest()[:16]
     return Score(

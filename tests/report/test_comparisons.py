@@ -53,14 +53,31 @@ def test_a_curve_never_joins_two_models(severities):
     ]
 
 
+def test_published_and_generated_inputs_share_no_mean_and_no_curve(ledger):
+    for cell in declare(ledger, grid={"model": MODELS}):
+        answers = {"test": first(50), "clean": first(50), "fog/0.3": first(40)}
+        answers |= {name: first(10, 40) for name in ("fog/0.2", "fog/1", "snow/1")}
+        add(ledger, cell, answers=answers, published=True)
+    found = contents(ledger)
+    assert read(*found.matrices)[1]["ours, trained clean"][:2] == ["50.0*", "25.0"]
+    assert "published files, apart from fog ×0.3" in read(*found.matrices)[2] and not found.comparisons.unreadable
+    assert list(severity_curves(found.conditions)) == ["fog, published", "fog", "snow, published"]
+
+
+def test_data_that_comes_corrupted_is_never_called_clean(ledger):
+    add(ledger, *declare(ledger, settings={"data.source": "cifar10-c"}), answers={"test": first(50)})
+    header, rows, _ = read(*contents(ledger).matrices)
+    assert header == ["the data's corruptions"] and list(rows) == ["deepwdc gated, trained on the data's corruptions"]
+
+
 def test_only_a_clear_lead_is_called_one(severities):
     found = contents(severities)
     assert [[row[0], *row[3:5]] for row in verdicts(found)] == [
         ["clean", "A beats B", "+25.0"],
         ["crop24 ×0.5", "no clear difference", "+2.0"],
     ]
-    unclear, clear = answer.findings(found.comparisons, found.conditions)
-    assert "no clear difference" in unclear and "beats" not in unclear
+    unclear, clear, seeds = answer.findings(found.comparisons, found.conditions)
+    assert "one seed each" in seeds and "no clear difference" in unclear and "beats" not in unclear
     assert "×0.5” (95.0%) beats" in clear and "by 25.0 points. The interval is +15.6 to +33.4." in clear
 
 
@@ -129,7 +146,7 @@ def test_a_whole_benchmark_gives_a_column_per_corruption_with_the_levels_apart(l
         add(ledger, cell, answers=common("image", right))
     found = contents(ledger)
     header, rows, notes = read(*found.matrices)
-    assert header == ["clean", *COMMON["image"], "mean of 15"] and "frost is not the benchmark's" in notes
+    assert header == ["clean", "mean of 15", *COMMON["image"]] and "frost is not the benchmark's" in notes
     assert rows["ours, trained clean"] == ["90.0*", *["87.0"] * 16]
     levels = level_tables(found.cells, found.conditions)
     assert len(levels) == 15 and read(levels[0])[1]["control, trained clean"] == [
@@ -159,9 +176,9 @@ def test_published_rows_stand_only_beside_their_own_kind(ledger, settings, data,
         answers = common("cloud", inputs // 2, inputs)
         add(ledger, cell, answers=answers, classes=classes, published=published, final={"robust/mce": 0.7123})
     _, rows, notes = read(*contents(ledger).leaderboards)
-    assert [row[0] for row in rows.values()][:3] == ["no", "yes: tilt", "possibly: jitter1"]
-    assert rows["deepwdc gated, trained clean"][1:] == ["50.0", "0.712"] and expected in notes
-    assert rows.get("DGCNN (published)") == (None if "left out" in expected else ["no", "92.6", "1.000"])
+    assert [row[2] for row in rows.values()][:3] == ["no", "yes: tilt", "possibly: jitter1"]
+    assert rows["deepwdc gated, trained clean"][:2] == ["0.712", "50.0"] and expected in notes
+    assert rows.get("DGCNN (published)") == (None if "left out" in expected else ["1.000", "92.6", "no"])
 
 
 def test_images_are_scored_on_the_fifteen_alone(ledger):
@@ -171,7 +188,7 @@ def test_images_are_scored_on_the_fifteen_alone(ledger):
     add(ledger, part, answers=dict(list(answers.items())[:-1]), classes=10)
     _, rows, notes = read(*contents(ledger).leaderboards)
     assert list(rows)[:2] == ["ours, trained clean", "WideResNet-28-10 (published)"]
-    assert rows["ours, trained clean"] == ["no", "90.0", "90.0"] and "generated texture" in notes
+    assert rows["ours, trained clean"] == ["90.0", "90.0", "no"] and "generated texture" in notes
 
 
 def test_memory_does_not_grow_with_the_conditions(ledger):

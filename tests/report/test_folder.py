@@ -1,4 +1,4 @@
-import tarfile
+import shutil
 from pathlib import Path
 
 import pytest
@@ -54,8 +54,7 @@ def test_links_and_a_file_in_the_way_are_refused(written, tmp_path):
 
 def test_writing_over_the_last_releases_report_leaves_nothing_stale_and_keeps_the_users_files(ledger, tmp_path):
     out = tmp_path / "out"
-    with tarfile.open(Path(__file__).parents[1] / "stored/report-1.tar.xz") as archive:
-        archive.extractall(out, filter="data")
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored/report-1.tar.xz", out, filter="data")
     mine = {"notes.txt": b"mine", "best/my-copy.toml": (out / "best/preset-crop24.toml").read_bytes()}
     for name, content in mine.items():
         (out / name).write_bytes(content)

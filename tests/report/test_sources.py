@@ -1,5 +1,4 @@
 import shutil
-import tarfile
 from pathlib import Path
 
 import pandas as pd
@@ -67,11 +66,30 @@ def test_what_holds_no_results_is_refused(wdc_home, tmp_path, capsys):
     assert "holds no results" in empty and "is not a sweep's name, a folder or an MLflow run id" in gone
 
 
-def test_format_1_results_are_reported_with_what_they_lack(report, tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).parents[1] / "stored/home-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    home = tmp_path / "wdc_results"
-    monkeypatch.setenv("WDC_HOME", str(home))
+@pytest.mark.slow
+def test_real_models_and_an_evaluation_agree_with_their_stored_predictions(report, command, tmp_path):
+    quick = ["train.epochs=1", "data.train_fraction=0.2", "model.kind=softmax", "model.width=8", "model.depth=1"]
+    quick += ["tracking.enabled=false", "perturb.preset=shuffle"]
+    command("train", *quick, "perturb.severity=0.5", "--out", tmp_path / "mild")
+    command("train", *quick, "--out", tmp_path / "severe")
+    command("evaluate", tmp_path / "severe", "perturb.preset=fog", "--out", tmp_path / "foggy")
+    page = report(*(tmp_path / name for name in ("mild", "severe", "foggy")))
+
+    matrix = pd.read_csv(page.with_name("matrix.csv")).set_index(["source", "tested"])
+    right = {}
+    for name in ("mild", "severe"):
+        stored = pd.read_parquet(tmp_path / name / "predictions.parquet")
+        right[name] = (stored.label == stored.prediction).groupby(stored.condition).mean().drop("test")
+        for condition, accuracy in right[name].items():  # shuffle gives the same inputs at 0.5 and 0.75
+            assert matrix.accuracy[name, condition.replace("/", " ×")] == pytest.approx(accuracy)
+    assert matrix.trained["foggy", "fog ×1"].endswith("trained on shuffle ×1")
+    (row,) = pd.read_csv(page.with_name("comparisons.csv")).query("tested.str.startswith('shuffle')").itertuples()
+    assert row.difference == pytest.approx(abs(right["mild"]["shuffle/0.5"] - right["severe"]["shuffle/0.5"]))
+    assert sorted(path.name for path in page.with_name("best").iterdir()) == ["mild.toml", "severe.toml"]
+
+
+def test_format_1_results_are_reported_with_what_they_lack(report, released_home):
+    home = released_home
     page = report("old", home / "sweeps/old/trials/0/model", "becd6e66e77d4bb581dd57d76cff45c4")
     text = page.read_text(encoding="utf-8")
     assert "no paired comparison" in text and "beats" not in text and "Trained against tested" not in text

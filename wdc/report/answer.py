@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wdc.report.cells import Cell
 from wdc.report.comparisons import UNCLEAR, Comparison, Comparisons, is_headline
-from wdc.report.conditions import Condition
+from wdc.report.conditions import CLEAN, Condition
 from wdc.report.matrix import limits, points
 from wdc.report.sources import Source
 
@@ -19,10 +19,12 @@ def findings(comparisons: Comparisons, conditions: Sequence[Condition]) -> list[
     for comparison in comparisons.made:
         if comparison.leads and is_headline(comparison.condition):
             closest.setdefault(comparison.condition, comparison)
-    order = sorted(closest, key=lambda condition: (condition.kind != "suite", not condition.own))
+    order = sorted(closest, key=lambda condition: (condition.kind != "suite", not condition.own_of))
     sentences = [_finding(closest[condition]) for condition in order[:_MOST_FINDINGS]]
     if (more := len(order) - _MOST_FINDINGS) > 0:
         sentences.append(f"The table of comparisons has {_count(more, 'more condition')}.")
+    if any(comparison.seeds == (1, 1) and comparison.interval.clear for comparison in closest.values()):
+        sentences.append("A lead that rests on one seed each is a lead of that trained model; other seeds may differ.")
     if len({cell for condition in conditions for cell in condition.estimates}) == 1:
         figures = [f"{e.mean:.1%} {_under(c)}" for c in conditions if is_headline(c) for e in c.estimates.values()]
         sentences.append(f"Its accuracy is {_listed(figures)}.")
@@ -66,8 +68,8 @@ def _finding(comparison: Comparison) -> str:
 
 
 def _under(condition: Condition) -> str:
-    if condition.kind == "clean":
-        return "on clean inputs" + condition.title.removeprefix("clean")
+    if condition.kind == "clean" and condition.name == CLEAN:
+        return "on clean inputs" + condition.title.removeprefix(CLEAN)
     if condition.kind == "suite":
         return f"on the {condition.name} perturbations" + condition.title.removeprefix(condition.name)
     return f"under {condition.title}"

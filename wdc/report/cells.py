@@ -16,7 +16,8 @@ from wdc.records import Details, Score
 from wdc.report.columns import (
     Column,
     Inputs,
-    changed_perturbation,
+    alterations,
+    comes_corrupted,
     find_columns,
     is_unperturbed,
     perturbation_name,
@@ -25,7 +26,6 @@ from wdc.report.columns import (
 from wdc.report.rows import row_names
 from wdc.report.sources import Run, Source
 from wdc.sweep import Best, SweepTrial, best_by_cell
-from wdc.sweep.study.space import label
 
 
 class Estimate(NamedTuple):
@@ -152,8 +152,9 @@ def _name(cells: list[Cell], rows: list[str], several: bool) -> None:
 
 def _training(cell: Cell) -> str:
     (name, severity), settings = cell.training, cell.trained_settings
-    changes = [f"{key}={label(settings[key])}" for key in changed_perturbation(settings) if key != "perturb.function"]
-    under = ["clean"] if cell.trained_clean else [f"on {name} ×{severity:.3g}", *changes]
+    under = [f"on {name} ×{severity:.3g}", *alterations(settings)]
+    if cell.trained_clean:
+        under = ["on the data's corruptions" if comes_corrupted(settings) else "clean"]
     if (source := settings["data.source"]) != cell.settings["data.source"]:
         return ", ".join([*under, f"from {PurePath(source).name}"])
     return ", ".join(filter(None, [*under, cell.column.data]))

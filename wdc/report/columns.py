@@ -3,6 +3,7 @@
 That follows from the roles of the settings, and from the digests of the data.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,6 +69,21 @@ def changed_perturbation(settings: Values) -> list[str]:
     return [name for name in _changed(settings, names) if name not in ("perturb.preset", "perturb.severity")]
 
 
+def alterations(settings: Values) -> list[str]:
+    """Those of them that a perturbation's name does not show, as they would be typed."""
+    return [f"{name}={label(settings[name])}" for name in changed_perturbation(settings) if name not in _IN_THE_HEADING]
+
+
+def data_name(source: object) -> str:
+    """A data set's name or folder, as lower-case letters and digits. `ModelNet-10` gives `modelnet10`."""
+    return re.sub(r"[\W_]", "", PurePath(str(source)).name.lower())
+
+
+def comes_corrupted(settings: Values) -> bool:
+    """Whether the data's own inputs are corrupted ones, so that none is clean."""
+    return data_name(settings.get("data.source")) == "cifar10c" and settings.get("data.protocol") == "mixed"
+
+
 def is_unperturbed(settings: Values, severity: float | None) -> bool:
     return severity == 0 or (settings.get("perturb.preset") == "none" and not changed_perturbation(settings))
 
@@ -93,8 +109,12 @@ def find_columns(cells: Sequence[Inputs]) -> list[Column]:
     identities = [(own, _values(cell, tested), _definition(cell)) for cell, own in zip(cells, data, strict=True)]
     text_of = {id(cell): text for cell, text in zip(cells, data_texts, strict=True)}
 
+    releases = len({bool(_definition(cell)) for cell in cells if _knowledge(cell) == 2})
+
     def heading(cell: Inputs) -> tuple[str, float | None, str]:
-        return perturbation_name(cell.settings), cell.settings.get("perturb.severity"), text_of[id(cell)]
+        earlier = releases > 1 and _knowledge(cell) == 2 and not _definition(cell)
+        name = perturbation_name(cell.settings) + " (earlier release)" * earlier
+        return name, cell.settings.get("perturb.severity"), text_of[id(cell)]
 
     changes = _telling_texts(cells, identities, [n for n in tested if n not in _IN_THE_HEADING], heading, "inputs")
     columns: dict[Hashable, Column] = {}

@@ -40,9 +40,11 @@ class Comparisons(NamedTuple):
 def compare(conditions: Iterable[Condition]) -> Comparisons:
     """Under each condition, every pair of a few cells, or the leader against each of the next best."""
     made, unreadable = [], {}
-    for condition in conditions:
-        if len(condition.estimates) < 2:
+    seen = set()
+    for condition in sorted(conditions, key=lambda condition: not is_headline(condition)):
+        if len(condition.estimates) < 2 or condition.weights in seen:  # two severities can give the same inputs
             continue
+        seen.add(condition.weights)
         ranked = sorted(condition.estimates, key=lambda cell: -round(condition.estimates[cell].mean, 9))
         answers = {}
         for cell in ranked[: MOST_RIVALS + 1]:
@@ -65,7 +67,7 @@ def compare(conditions: Iterable[Condition]) -> Comparisons:
 
 def is_headline(condition: Condition) -> bool:
     """Whether a condition is one that a study is judged by, and no part of a breakdown."""
-    return condition.own or condition.kind in ("clean", "suite")
+    return bool(condition.own_of) or condition.kind in ("clean", "suite")
 
 
 def _pairs(cells: Sequence[Cell]) -> Iterable[tuple[Cell, Cell]]:

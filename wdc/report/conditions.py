@@ -7,8 +7,10 @@ from typing import Literal
 
 from wdc.records import Score
 from wdc.report.cells import Cell, Estimate, over_seeds
-from wdc.report.columns import is_unperturbed
+from wdc.report.columns import alterations, comes_corrupted, is_unperturbed, perturbation_name
 from wdc.report.sources import Run
+
+CLEAN = "clean"
 
 Kind = Literal["clean", "level", "perturbation", "suite"]
 Weights = tuple[tuple[str, float], ...]
@@ -25,8 +27,10 @@ class Condition:
     """Each definition's share of the mean."""
     published: bool
     label: str = ""
-    own: bool = False
-    """Whether it is some cell's own test."""
+    asked_by: set[Cell] = field(default_factory=set)
+    """The cells that have it under this name. Others may have the same inputs under another."""
+    own_of: set[Cell] = field(default_factory=set)
+    """The cells whose own test it is."""
     whole: bool = False
     """Whether it holds all of a suite's levels of one perturbation."""
     estimates: dict[Cell, Estimate] = field(default_factory=dict)
@@ -42,13 +46,13 @@ class Condition:
         return ", ".join(filter(None, [self.label, *self.data[:1]])) if len(self.data) == 1 else self.label
 
 
-def suite_of(cell: Cell) -> dict[str, list[Score]]:
-    """A cell's scores under its suite's perturbations, each by rising severity."""
+def suite_of(cell: Cell) -> list[list[Score]]:
+    """A cell's scores under each perturbation of its suite, by rising severity. Published ones are kept apart."""
     found = defaultdict(list)
     for score in cell.scores.values():
         if score.condition not in ("test", "clean"):
-            found[score.name].append(score)
-    return {name: sorted(scores, key=lambda score: score.severity) for name, scores in found.items()}
+            found[score.name, score.published].append(score)
+    return [sorted(scores, key=lambda score: score.severity) for scores in found.values()]
 
 
 def scores_by_definition(run: Run) -> dict[str, Score]:
@@ -56,34 +60,40 @@ def scores_by_definition(run: Run) -> dict[str, Score]:
 
 
 def find_conditions(cells: Sequence[Cell]) -> list[Condition]:
-    """Every condition of the cells: clean inputs, then each perturbation by severity, then means over several."""
-    found: dict[Weights, Condition] = {}
+    """Every condition of the cells: clean inputs, the means over suites, and each perturbation by severity."""
+    found: dict[tuple[Weights, str, tuple[float, ...]], Condition] = {}
 
-    def add(kind: Kind, name: str, groups: list[list[Score]]) -> Condition:
+    def add(cell: Cell, kind: Kind, name: str, groups: list[list[Score]]) -> Condition:
         scores = [score for group in groups for score in group]
         weights = tuple(sorted((s.definition, 1 / len(group) / len(groups)) for group in groups for s in group))
         severities = () if kind in ("clean", "suite") else tuple(score.severity for score in scores)
-        published = any(score.published for score in scores)
-        return found.setdefault(weights, Condition(kind, name, severities, weights, published))
+        new = Condition(kind, name, severities, weights, scores[0].published)
+        condition = found.setdefault((weights, name, severities), new)
+        condition.asked_by.add(cell)
+        return condition
 
     for cell in cells:
         if clean := cell.scores.get("clean"):
-            add("clean", "clean", [[clean]])
-    for cell in cells:
+            add(cell, "clean", CLEAN, [[clean]])
         suite = suite_of(cell)
-        for scores in suite.values():
+        for scores in suite:
             name = _name(cell, scores[0])
             for score in scores:
-                add("level", name, [[score]])
-            add("perturbation", name, [scores]).whole = True
-        if len(suite) > 1:
-            add("suite", f"mean of {len(suite)}", list(suite.values()))
+                add(cell, "level", name, [[score]])
+            add(cell, "perturbation", name, [scores]).whole = True
+        # Published files hold other inputs than the user's copy does, so one mean cannot be over both.
+        averaged = [scores for scores in suite if scores[0].published] or suite
+        if len(averaged) > 1:
+            add(cell, "suite", f"mean of {len(averaged)}", averaged)
         if own := cell.scores.get("test"):
-            unperturbed = is_unperturbed(cell.settings, own.severity)
-            add("clean" if unperturbed else "level", "clean" if unperturbed else _name(cell, own), [[own]]).own = True
+            if not is_unperturbed(cell.settings, own.severity):
+                add(cell, "level", _name(cell, own), [[own]]).own_of.add(cell)
+            else:
+                name = "the data's corruptions" if comes_corrupted(cell.settings) else CLEAN
+                add(cell, "clean", name, [[own]]).own_of.add(cell)
 
     names = {name: index for index, name in enumerate(dict.fromkeys(c.name for c in found.values()))}
-    order = {"clean": 0, "level": 1, "perturbation": 1, "suite": 2}
+    order = {"clean": 0, "suite": 1, "level": 2, "perturbation": 2}
     conditions = sorted(found.values(), key=lambda c: (order[c.kind], names[c.name], len(c.severities), c.severities))
     _estimate(conditions, cells)
     _label(conditions)
@@ -91,14 +101,12 @@ def find_conditions(cells: Sequence[Cell]) -> list[Condition]:
 
 
 def _name(cell: Cell, score: Score) -> str:
-    """A perturbation's name. The cell's own is called as its column is, unless the suite has it in standard form."""
+    """A perturbation's name, with the cell's alterations if it is the cell's own."""
     own = cell.scores.get("test")
-    if not own or own.name != score.name:
+    if not own or own.name != score.name or score.published:
         return score.name
-    twins = (s for s in cell.scores.values() if (s.name, s.severity) == (own.name, own.severity))
-    if score is not own and any(twin.definition != own.definition for twin in twins):
-        return score.name
-    return ", ".join(filter(None, [cell.column.perturbation, cell.column.changes]))
+    name = perturbation_name(cell.settings) if cell.settings.get("perturb.function") else score.name
+    return ", ".join([name, *alterations(cell.settings)])
 
 
 def _estimate(conditions: list[Condition], cells: Sequence[Cell]) -> None:
@@ -127,7 +135,7 @@ def _label(conditions: list[Condition]) -> None:
         else:
             ambiguous = len(ranges[condition.name]) > 1 and condition.kind == "perturbation"
             condition.label = f"{condition.name} ×{levels}" if ambiguous else condition.name
-    _tell_apart(conditions, lambda condition, _: "published" if condition.published else "generated")
+    _tell_apart(conditions, lambda condition, _: "published" if condition.published else "from your data")
     _tell_apart(conditions, lambda _, number: f"version {number}")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from wdc.figures.canvas import COLOURS, canvas, colour, percent_ticks, short, to_svg
 from wdc.report.cells import Cell, Estimate
-from wdc.report.conditions import Condition
+from wdc.report.conditions import CLEAN, Condition
 
 MOST_LINES = len(COLOURS)
 MOST_PERTURBATIONS = 24
@@ -27,13 +27,15 @@ class Panels(NamedTuple):
 
 def severity_curves(conditions: Sequence[Condition]) -> dict[str, dict[Cell, Curve]]:
     """By perturbation, each cell's accuracy at each severity. Clean inputs are severity 0."""
-    clean = {cell: estimate for c in conditions if c.kind == "clean" for cell, estimate in c.estimates.items()}
+    clean = [condition for condition in conditions if condition.name == CLEAN and condition.kind == "clean"]
     found: dict[str, dict[Cell, Curve]] = defaultdict(dict)
     for condition in conditions:
+        starts = sorted(clean, key=lambda start: start.published != condition.published)
         for cell, estimate in condition.estimates.items() if condition.kind == "level" else ():
-            title = ", ".join(filter(None, [condition.name, "published" * condition.published, cell.column.data]))
-            curve = found[title].setdefault(cell, {0.0: clean[cell]} if cell in clean else {})
-            curve[condition.severities[0]] = estimate
+            if cell in condition.asked_by:
+                title = ", ".join(filter(None, [condition.name, "published" * condition.published, cell.column.data]))
+                start = next(({0.0: c.estimates[cell]} for c in starts if cell in c.estimates), {})
+                found[title].setdefault(cell, start)[condition.severities[0]] = estimate
     return {title: own for title, own in found.items() if any(len(curve) > 1 for curve in own.values())}
 
 
@@ -41,28 +43,32 @@ def severity_panels(conditions: Sequence[Condition]) -> list[Panels]:
     groups: dict[frozenset[Cell], dict[str, dict[Cell, Curve]]] = defaultdict(dict)
     for title, curves in list(severity_curves(conditions).items())[:MOST_PERTURBATIONS]:
         groups[frozenset(curves)][title] = curves
-    return [_panels(own) for own in groups.values()]
+    everyone = list(dict.fromkeys(cell for panels in groups.values() for cell in next(iter(panels.values()))))
+    return [_panels(own, everyone) for own in groups.values()]
 
 
-def _panels(panels: dict[str, dict[Cell, Curve]]) -> Panels:
+def _panels(panels: dict[str, dict[Cell, Curve]], everyone: list[Cell]) -> Panels:
     def accuracies(cell: Cell) -> list[float]:
         return [estimate.mean for curves in panels.values() for estimate in curves[cell].values()]
 
-    cells = sorted(next(iter(panels.values())), key=lambda cell: -np.mean(accuracies(cell)))
-    drawn = cells[:MOST_LINES]
+    cells = list(next(iter(panels.values())))
+    best = sorted(cells, key=lambda cell: -np.mean(accuracies(cell)))[:MOST_LINES]
+    drawn = [cell for cell in cells if cell in best]
+    # A model keeps its colour from panel to panel, as long as there are enough colours.
+    styles = {cell: (everyone if len(everyone) <= MOST_LINES else drawn).index(cell) for cell in drawn}
     values = [value for cell in drawn for value in accuracies(cell)]
     pad = 0.06 * (max(values) - min(values)) + 0.01
     span = (max(-0.02, min(values) - pad), min(1.02, max(values) + pad))
-    pictures = {title: _picture(title, [curves[cell] for cell in drawn], span) for title, curves in panels.items()}
-    return Panels(
-        [(cell.trained, colour(index)) for index, cell in enumerate(drawn)], pictures, len(cells) - len(drawn)
-    )
+    pictures = {
+        title: _picture(title, {styles[cell]: curves[cell] for cell in drawn}, span) for title, curves in panels.items()
+    }
+    return Panels([(cell.trained, colour(styles[cell])) for cell in drawn], pictures, len(cells) - len(drawn))
 
 
-def _picture(title: str, curves: list[Curve], span: tuple[float, float]) -> bytes:
+def _picture(title: str, curves: dict[int, Curve], span: tuple[float, float]) -> bytes:
     with canvas(2.7, 2.05, fit=False) as figure:
         axes = figure.add_axes((0.18, 0.19, 0.78, 0.69), title=short(title, 32), ylim=span)
-        for index, curve in enumerate(curves):
+        for index, curve in curves.items():
             x, y, error = np.array([(at, curve[at].mean, curve[at].error or 0) for at in sorted(curve)]).T
             axes.plot(x, y, marker=_MARKERS[index], color=colour(index), linewidth=1.3, markersize=3.5)
             if error.any():

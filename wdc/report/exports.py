@@ -17,15 +17,7 @@ from wdc.report.tables import Table
 from wdc.sweep import SweepTrial, pareto_front
 
 _IDENTITY = ("number", "cell", "state", "best", "pareto", "epochs", "repeat_of", "key", "data_fingerprint", "error")
-_WIDEST = 8
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, these would be arguments of `\\`
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "†": r"$^\dagger$", "–": "--", "−": "$-$", "∞": r"$\infty$"}
-)
 
 
 def trial_frame(sources: Sequence[Source], cells: list[Cell]) -> pd.DataFrame:
@@ -88,21 +80,6 @@ def to_markdown(table: Table) -> str:
     return f"**{markdown_text(table.title)}**\n\n{markdown_table(table.header, rows)}\n{notes}\n"
 
 
-def to_latex(table: Table) -> str:
-    """`table` environments that need no package: one, or several if the columns would not fit on a page."""
-    starts = range(table.texts, len(table.header), _WIDEST) or [table.texts]
-    parts = []
-    for start in starts:
-        shown = [*range(table.texts), *range(start, min(start + _WIDEST, len(table.header)))]
-        caption = [f"{table.title}.", *(table.notes if start == table.texts else ["Continued."])]
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(' '.join(caption))}}}"]
-        lines += [rf"\begin{{tabular}}{{{'l' * table.texts}{'r' * (len(shown) - table.texts)}}}", r"\hline"]
-        for group in ([table.header], *table.groups):
-            lines += [" & ".join(_latex(row[index]) for index in shown) + r" \\" for row in group] + [r"\hline"]
-        parts.append("\n".join([*lines, r"\end{tabular}", r"\end{table}", ""]))
-    return "\n".join(parts)
-
-
 def to_toml(trial: SweepTrial) -> str:
     """A trial's settings for `wdc train`, which runs in one process. The batch does not depend on the workers."""
     groups: dict[str, dict[str, Any]] = {}
@@ -119,7 +96,3 @@ def _severity(condition: Condition) -> float | None:
 
 def _inert(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-
-def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)

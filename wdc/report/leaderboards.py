@@ -8,8 +8,8 @@ from wdc.config import Modality
 from wdc.config.presets import COMMON, LEVELS, STAND_INS, links
 from wdc.records import Score
 from wdc.report.cells import Cell, Estimate, over_seeds
-from wdc.report.columns import changed_data, scored_inputs
-from wdc.report.paper import data_name
+from wdc.report.columns import changed_data, comes_corrupted, data_name, scored_inputs
+from wdc.report.predictions import hits
 from wdc.report.sources import Run
 from wdc.report.tables import MISSING, SEEDS_NOTE, Table, percent
 from wdc.roles import FORM
@@ -84,34 +84,38 @@ def _scores(run: Run, modality: Modality) -> list[Score]:
 
 def _table(modality: Modality, cells: list[Cell]) -> Table:
     benchmark, first = BENCHMARKS[modality], cells[0]
-    published = all(score.published for score in _scores(first.runs[0], modality))
+    scores = _scores(first.runs[0], modality)
+    published = all(score.published for score in scores)
     rows = [
-        [cell.trained, _overlap(cell, modality), percent(cell.estimate("robust/clean")), _score(cell, modality)]
+        [cell.trained, _score(cell, modality), percent(cell.estimate("robust/clean")), _overlap(cell, modality)]
         for cell in cells
     ]
-    obstacle = _obstacle(first, benchmark, published)
-    quoted = [[f"{name} (published)", "no", *figures] for name, figures in benchmark.rows.items()]
+    obstacle = _obstacle(first, benchmark, scores[0])
+    quoted = [[f"{name} (published)", score, clean, "no"] for name, (clean, score) in benchmark.rows.items()]
     notes = [benchmark.caution, *_protocol(modality, published)]
     if obstacle:
         notes.append(f"The published rows are left out, since {obstacle}.")
-        notes += ["So this mCE ranks the rows here, and says nothing of DGCNN."] * (modality == "cloud")
+        scale = "; ".join(f"{name} {score}" for name, (_, score) in benchmark.rows.items())
+        notes.append(f"Your figures cannot be ranked against theirs, which on {benchmark.data} are: {scale}.")
     else:
         notes.append(
             f"The published rows are from {benchmark.origin}, and were not measured here. Your copy of "
             f"{benchmark.data} may be encoded or sampled otherwise than theirs, and their training budgets differ."
         )
-    if any(row[1] != "no" for row in rows):
+    if any(row[-1] != "no" for row in rows):
         notes.append(
-            "The benchmark forbids training on its corruptions, so only a row with “no” keeps its rule. Another "
-            "perturbation may resemble a test corruption: the paper's cloud presets add jitter and drop points."
+            "The benchmark forbids training on its corruptions. “Possibly” marks a model that was trained under "
+            "another perturbation, which may resemble one."
+            + " The paper's presets do: they add jitter and drop points."
+            * (modality == "cloud")
         )
     if any(cell.settings.get("perturb.views", 1) > 1 for cell in cells):
         notes.append("The benchmark allows one view of each input, so a row with several has an easier task.")
     notes += [SEEDS_NOTE] * any(len(cell.runs) > 1 for cell in cells)
     files = "published files" if published else "generated corruptions"
     title = ", ".join(filter(None, [f"{benchmark.name}'s suite", files, first.column.data]))
-    header = ["model", "trained on a test corruption", "clean (%)", benchmark.score]
-    return Table(title, header, [rows] if obstacle else [rows, quoted], notes, texts=2)
+    header = ["model", benchmark.score, "clean (%)", "trained on a test corruption"]
+    return Table(title, header, [rows] if obstacle else [rows, quoted], notes)
 
 
 def _score(cell: Cell, modality: Modality) -> str:
@@ -130,7 +134,7 @@ def _ratio(estimate: Estimate | None) -> str:
 def _overlap(cell: Cell, modality: Modality) -> str:
     """Whether a cell kept the benchmarks' rule that no model is trained on a test corruption."""
     settings = cell.trained_settings
-    if data_name(settings) == "cifar10c" and settings.get("data.protocol") == "mixed":
+    if comes_corrupted(settings):
         return "yes: all of them"
     if cell.trained_clean:
         return "no"
@@ -152,13 +156,14 @@ def stand_in_note(name: str) -> str:
     return f"wdc's {name} is not the benchmark's. {STAND_INS[name]}"
 
 
-def _obstacle(cell: Cell, benchmark: Benchmark, published: bool) -> str | None:
+def _obstacle(cell: Cell, benchmark: Benchmark, score: Score) -> str | None:
     """Why a cell's score is not of the published rows' kind, if it is not."""
     assert cell.details
-    classes, inputs = len(cell.details.class_names), scored_inputs(cell.runs[0])
-    standard = data_name({"data.source": benchmark.data})
-    if not published and data_name(cell.settings) not in (standard, f"{standard}c", f"{standard}plyhdf52048"):
-        return f"they are for {benchmark.data}, and this data's name or folder is not {standard}"
+    answers = hits(cell.runs[0], ((score.definition, 1.0),))
+    classes, inputs = len(cell.details.class_names), scored_inputs(cell.runs[0]) if answers is None else len(answers)
+    standard = data_name(benchmark.data)
+    if not (score.published or standard in data_name(cell.settings["data.source"])):
+        return f"they are for {benchmark.data}, and this data's name or folder does not say {standard}"
     if classes != benchmark.classes:
         return f"{benchmark.data} has {benchmark.classes} classes, and this data has {classes}"
     if inputs != benchmark.inputs:

@@ -1,5 +1,6 @@
 """The matrix of what was trained against what was tested, and the tables of comparisons."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ _FITS = 20
 _MOST_COLUMNS = 60
 _MOST_DETAILED_ROWS = 50
 _MOST_COMPARISONS = 200
-_OWN_NOTE = "* marks the model's own test, which is like the validation data that it was tuned on."
+_OWN_NOTE = "A star marks the condition that the model was validated under."
 
 
 def overview(conditions: Sequence[Condition]) -> list[Condition]:
@@ -30,7 +31,10 @@ def matrices(cells: Sequence[Cell], conditions: Sequence[Condition]) -> list[Tab
     tables = []
     for data, own in _by_data(cells).items():
         columns = overview([condition for condition in conditions if data in condition.data])
-        notes = ["A row is one trained model, or the mean over its seeds. × gives the severity.", _OWN_NOTE]
+        notes = [
+            "A row is one trained model, or the mean over its seeds. The number after × is the severity.",
+            _OWN_NOTE,
+        ]
         if any(condition.kind == "perturbation" for condition in columns):
             notes.append("A perturbation without a severity is the mean over its severities.")
         if any(condition.kind == "suite" for condition in columns):
@@ -86,9 +90,11 @@ def comparison_tables(found: Comparisons) -> tuple[Table | None, Table | None]:
 
 
 def points(fraction: float) -> str:
-    """A difference of accuracies, with its sign, and with a second decimal if it would otherwise read as 0."""
-    text = f"{100 * fraction:+.{2 if 0 < abs(fraction) < 0.0005 else 1}f}"
-    return text.replace("-", "−") if abs(fraction) > 1e-12 else "0.0"
+    """A difference of accuracies, with its sign, and with more decimals if it would otherwise read as 0."""
+    if abs(fraction) < 1e-12:
+        return "0.0"
+    decimals = 1 if abs(fraction) >= 0.0005 else -math.floor(math.log10(100 * abs(fraction)))
+    return f"{100 * fraction:+.{decimals}f}".replace("-", "−")
 
 
 def limits(interval: Interval) -> str:
@@ -107,14 +113,13 @@ def _matrix(title: str, cells: Sequence[Cell], columns: Sequence[Condition], not
     rows, shades = [], []
     with_errors = len(columns) <= 8 and any(e.seeds > 1 for c in columns for e in c.estimates.values())
     for cell in cells:
-        own = ((cell.scores["test"].definition, 1.0),) if "test" in cell.scores else ()
         estimates = [condition.estimates.get(cell) for condition in columns]
         entries = [percent(e if with_errors or not e else e._replace(error=None)) for e in estimates]
-        marks = ["*" * (condition.weights == own) for condition in columns]
+        marks = ["*" * (cell in condition.own_of) for condition in columns]
         rows.append([cell.trained, *(entry + mark for entry, mark in zip(entries, marks, strict=True))])
         shades.append([estimate.mean if estimate else None for estimate in estimates])
     if notes and any(MISSING in row for row in rows):
-        notes.append(f"{MISSING} was not tested. test.suite=presets tests every model under every preset.")
+        notes.append("A dash was not tested. With test.suite=presets, every model is tested under every preset.")
     notes += [SEEDS_NOTE] * (with_errors and bool(notes))
     return Table(title, ["model", *(condition.label for condition in columns)], [rows], notes, shades=shades)
 
@@ -123,7 +128,7 @@ def _origin(conditions: Sequence[Condition]) -> list[str]:
     """Where the perturbed inputs came from."""
     generated = [c for c in conditions if not c.published and c.kind != "clean"]
     notes = [stand_in_note(name) for name in STAND_INS if any(name in c.name for c in generated)]
-    if not any(condition.published for condition in conditions):
+    if not any(condition.published for condition in conditions if condition.kind != "clean"):
         return ["wdc generated the perturbed inputs."] * bool(generated) + notes
     but = f", apart from {'; '.join(c.label for c in generated)}" if generated else ""
     return [f"The perturbed inputs are the benchmark's published files{but}.", *notes]

@@ -1,11 +1,9 @@
 """The figures that Park, Shu and Kwon (NeurIPS 2020) print in Tables 1 and 2 of their supplement."""
 
-import re
 from collections.abc import Mapping
-from pathlib import PurePath
 from typing import Any
 
-from wdc.report.columns import changed_data, changed_perturbation
+from wdc.report.columns import changed_data, changed_perturbation, data_name
 
 _PRESETS = {"cifar10": ("shuffle", "affine", "crop24", "crop16"), "modelnet10": ("jitter1", "jitter2", "jitter3")}
 _ROWS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -27,14 +25,9 @@ NOTE = (
 )
 
 
-def data_name(settings: Mapping[str, Any]) -> str:
-    """The data's name or folder, as lower-case letters and digits. `ModelNet-10` gives `modelnet10`."""
-    return re.sub(r"[\W_]", "", PurePath(str(settings.get("data.source"))).name.lower())
-
-
 def paper_figures(settings: Mapping[str, Any]) -> dict[str, str]:
     """The paper's column for these settings, by row. It is empty unless the data and the task are the paper's."""
-    data, preset = data_name(settings), settings.get("perturb.preset")
+    data, preset = data_name(settings.get("data.source")), settings.get("perturb.preset")
     altered = changed_data(settings) or changed_perturbation(settings)
     if preset not in _PRESETS.get(data, ()) or settings.get("perturb.severity") != 1 or altered:
         return {}

@@ -36,15 +36,16 @@ def bounds_plot(bounds: dict[str, list[Bound]]) -> bytes | None:
     """Each bound against its measured quantity, with a point per trial."""
     if not bounds:
         return None
-    with panels(len(bounds), height=2.5) as (figure, all_axes):
+    with panels(len(bounds), columns=2 if len(bounds) == 4 else 3, height=2.5) as (figure, all_axes):
         handles = {}
         for axes, own in zip(all_axes, bounds.values(), strict=True):
             for status, ink in STATUS_COLOURS.items():
                 if points := [(bound.measured, bound.value) for bound in own if bound.status == status]:
                     (handles[status],) = axes.plot(*zip(*points, strict=True), "o", color=ink, alpha=0.75)
             first = own[0]
-            axes.set(title=f"{first.source} ({first.kind})", xlabel=first.measured_metric, ylabel=first.metric)
+            axes.set(title=first.source, xlabel=first.measured_metric, ylabel=first.metric)
             if first.measured_metric.endswith("flips"):  # a count, which is not on the radius's scale
+                axes.set_ylabel("radius in feature space")
                 axes.set_xticks(sorted({0, max(bound.measured for bound in own)}))
             else:
                 handles["bound = measured"] = _draw_equality(axes, own)

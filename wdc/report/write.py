@@ -10,6 +10,7 @@ from wdc.files import home
 from wdc.report import exports
 from wdc.report.contents import read_contents
 from wdc.report.folder import PAGE, write_files
+from wdc.report.latex import to_latex
 from wdc.report.page import render_page
 from wdc.report.sources import Source, open_sources, sweep_source
 from wdc.sweep import SweepRecord
@@ -36,7 +37,7 @@ def _write(sources: Sequence[Source], out: Path | None) -> Path:
         "matrix.csv": exports.to_csv(exports.matrix_frame(contents.conditions)).encode(),
         "comparisons.csv": exports.to_csv(exports.comparison_frame(contents.comparisons.made)).encode(),
         "table.md": "\n".join(map(exports.to_markdown, contents.tables)).encode(),
-        "table.tex": "\n".join(map(exports.to_latex, contents.tables)).encode(),
+        "table.tex": "\n".join(map(to_latex, contents.tables)).encode(),
         **{
             cell.settings_file: exports.to_toml(cell.runs[0].trial).encode()
             for cell in contents.cells

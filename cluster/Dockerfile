@@ -1,12 +1,13 @@
 # One image for Ray's head, its workers and MLflow. From the checkout:
 #   docker build -f cluster/Dockerfile -t REGISTRY/wdc:0.1.0 .
-# PyTorch's wheels bring their CUDA libraries, so a GPU node needs only its driver.
+# PyTorch's wheels bring their CUDA libraries, so a GPU node needs only its driver: 580 or later.
 FROM python:3.11-slim
 
 # KubeRay's probes call wget, and `ray up` copies files with rsync and reaches workers with ssh.
+# train.compile needs the compilers.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends openssh-client rsync wget \
+    && apt-get install --yes --no-install-recommends g++ openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /app

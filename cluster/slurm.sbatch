@@ -36,10 +36,15 @@ echo '{}' >"$private/ray_bootstrap_config.yaml"
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 port=$((20000 + SLURM_JOB_ID % 10000))
 address="${nodes[0]}:$port"
-resources=(--num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}")
+
+# Nodes may differ in their GPUs, so each counts its own. This shell's count is the first node's.
+unset SLURM_GPUS_ON_NODE
+# shellcheck disable=SC2016
+with_own_gpus='exec "$@" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"'
 
 start_on() {
-  srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" --nodelist="$1" "${@:2}" --block "${resources[@]}" &
+  srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" --nodelist="$1" \
+    sh -c "$with_own_gpus" sh "${@:2}" --block --num-cpus="$SLURM_CPUS_PER_TASK" &
   steps+=($!)
 }
 

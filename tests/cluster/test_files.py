@@ -1,5 +1,6 @@
 """What can be checked of the deployment files without a cloud, Kubernetes or Docker."""
 
+import json
 import re
 import shlex
 import shutil
@@ -50,6 +51,20 @@ def test_ray_accepts_the_cloud_file_and_its_dashboard_stays_on_loopback():
     assert ray_start.make_context("start", shlex.split(worker)[2:]).params["address"] == "$RAY_HEAD_IP:6379"
     assert config["auth_mode"] == "token"
     assert "security_group" not in config["provider"]
+
+
+def test_cloud_workers_get_their_gpus_and_the_results_outlive_the_cluster():
+    head, worker = yaml.safe_load((CLUSTER / "aws.yaml").read_text())["available_node_types"].values()
+    assert "--gpus all" in worker["docker"]["worker_run_options"]
+    assert "nvidia-driver" in worker["node_config"]["ImageId"]
+    assert head["node_config"]["BlockDeviceMappings"][0]["Ebs"]["DeleteOnTermination"] is False
+    policy = json.loads((CLUSTER / "aws-head-policy.json").read_text())
+    allowed = {action: each["Resource"] for each in policy["Statement"] for action in each["Action"]}
+    assert head["node_config"]["IamInstanceProfile"] != worker["node_config"]["IamInstanceProfile"]
+    assert allowed["iam:PassRole"].endswith(f":role/{worker['node_config']['IamInstanceProfile']['Name']}")
+    assert worker["node_config"]["ImageId"].startswith(
+        f"resolve:ssm:{allowed['ssm:GetParameters'].split(':parameter')[1][:-1]}"
+    )
 
 
 def test_the_job_runs_a_shipped_sweep_with_valid_settings():

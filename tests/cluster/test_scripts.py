@@ -104,15 +104,15 @@ def test_the_slurm_script_runs_its_command_on_ray_and_passes_on_the_exit_status(
     user_home, wdc_home, tmp_path, monkeypatch
 ):
     """Slurm's two commands are stand-ins for an allocation of this one machine."""
-    stand_ins = {"scontrol": "echo 127.0.0.1", "srun": 'shift 4; exec "$@"'}
+    stand_ins = {"scontrol": "echo 127.0.0.1", "srun": 'shift 4; SLURM_GPUS_ON_NODE=2 exec "$@"'}
     for name, body in stand_ins.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
-    for name, value in {"JOB_ID": os.getpid(), "JOB_NODELIST": "node1", "CPUS_PER_TASK": 1}.items():
+    for name, value in {"JOB_ID": os.getpid(), "JOB_NODELIST": "node1", "CPUS_PER_TASK": 1, "GPUS_ON_NODE": 4}.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
-    script = "import ray; ray.init(); print('CPUs:', ray.cluster_resources()['CPU']); raise SystemExit(7)"
+    script = "import ray; ray.init(); print(ray.cluster_resources()); raise SystemExit(7)"
     result = run(CLUSTER / "slurm.sbatch", "-c", script)
     assert result.returncode == 7, result.stdout + result.stderr
-    assert "CPUs: 1.0" in result.stdout
+    assert "'CPU': 1.0" in result.stdout and "'GPU': 2.0" in result.stdout
     assert not list(wdc_home.iterdir())
     assert_all_end(wdc_home)

@@ -22,18 +22,19 @@ class Function:
         return f"function({self.plugin.digest}, {self.severity:.10g})"
 
     def apply(self, inputs: Tensor, draws: Draws, strengths: Tensor | None = None) -> list[Tensor]:
-        """Each input's result. The global generators are seeded by that input, so that its draws are fixed."""
+        """Each input's result. The global generators are seeded by that input, so that its draws are fixed.
+
+        The function always gets CPU tensors, so NumPy works in it and it draws the same numbers on every device.
+        """
         outputs = []
         fractions = [1.0] * len(inputs) if strengths is None else strengths.tolist()
         python_state, numpy_state = random.getstate(), np.random.get_state()
-        with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
-            for original, seed, fraction in zip(inputs, draws.seeds().tolist(), fractions, strict=True):
+        with torch.random.fork_rng([]):
+            for original, seed, fraction in zip(inputs.cpu(), draws.seeds().tolist(), fractions, strict=True):
                 if not fraction:
                     outputs.append(original)
                     continue
                 torch.default_generator.manual_seed(seed)
-                if inputs.is_cuda:
-                    torch.cuda.manual_seed(seed)
                 random.seed(seed)
                 np.random.seed(seed % 2**32)
                 output = self.plugin.function(original.clone(), fraction * self.severity)

@@ -77,7 +77,7 @@ class Perturbation:
         if self.function:
             outputs = self.function.apply(perturbed, draws, strengths)
             in_place &= all(output.shape[-2] == count for output in outputs)
-            perturbed = torch.stack([with_count(output, count) for output in outputs])
+            perturbed = torch.stack([with_count(output, count) for output in outputs]).to(inputs.device)
         return originals if in_place else None, with_count(perturbed, count)
 
 

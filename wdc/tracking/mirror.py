@@ -45,8 +45,8 @@ class Mirror:
     def __init__(self, client: MlflowClient, store: Store, experiment: str, preload: bool) -> None:
         """With `preload`, list the runs once, so that no later push searches however large the sweep grows."""
         self._client = client
-        self._experiment = experiment
-        self._experiment_id = store.experiment_id(self._client, experiment)
+        self._experiment = store.experiment_name(experiment)
+        self._experiment_id = store.experiment_id(self._client, self._experiment)
         self._preloaded = preload
         self._doubtful: set[str] = set()
         self.known = self._index("") if preload else {}

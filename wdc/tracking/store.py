@@ -89,6 +89,11 @@ class Store:
             follow_move(file, self.artifacts)
         return MlflowClient(self.uri)
 
+    def experiment_name(self, name: str) -> str:
+        """What this store calls an experiment. Databricks takes only absolute paths."""
+        in_workspace = (self.given_uri or "").startswith("databricks") and not name.startswith("/")
+        return f"/Shared/{name}" if in_workspace else name
+
     def experiment_id(self, client: "MlflowClient", name: str) -> str:
         """The id of the active experiment of that name, which is created if need be."""
         experiment = client.get_experiment_by_name(name)

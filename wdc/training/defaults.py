@@ -16,7 +16,7 @@ from wdc.models.catalogue import MODELS
 from wdc.models.trunk_sizes import SMALL_DATA
 from wdc.perturb.suites import conditions
 from wdc.records import RESULTS_VERSION
-from wdc.training.machine import best_precision
+from wdc.training.machine import best_precision, default_device_type
 
 
 def resolve(config: Config, data: Data, recorded: Mapping[str, Any] | None = None) -> Resolved:
@@ -43,7 +43,7 @@ def automatic_values(config: Config, data: Data) -> dict[str, Any]:
     if modality not in kind.takes:
         choices = ", ".join(name for name, other in MODELS.items() if modality in other.takes)
         raise UserError(f"model.kind={config.model.kind} does not take {modality}s. Choose one of {choices}.")
-    device = config.train.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    device = config.train.device or default_device_type()
     return {
         "perturb.train_severity": config.perturb.severity,
         "perturb.train_views": config.perturb.views,

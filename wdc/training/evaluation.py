@@ -11,7 +11,7 @@ from wdc.errors import DivergedError
 from wdc.models import Classifier, Critic, Output, WassersteinHead
 from wdc.perturb import Draws, perturbation_norms
 from wdc.training.feed import Feed, spread
-from wdc.training.machine import World
+from wdc.training.machine import World, true_float32
 from wdc.transport import quadratic_delta
 
 _CRITIC_DRAWS = 64
@@ -32,6 +32,7 @@ class Evaluator:
         return list(positions.to(feed.device).split(max(1, self.batch_size // feed.views))) if len(positions) else []
 
     @torch.no_grad()
+    @true_float32()
     def scores(self, feed: Feed, measured: int = 0, only_measured: bool = False) -> dict[str, Tensor]:
         """Results by input, on the CPU: `row`, `label` and `logits`, and from DeepWDC `distances` and `radius`.
 

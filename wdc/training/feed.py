@@ -11,6 +11,7 @@ from wdc.data.types import Split
 from wdc.perturb import Draws, Perturbation
 
 Augmentation = Callable[[Tensor, Draws], Tensor]
+_BYTES_AT_ONCE = 2**26
 
 
 def as_float(inputs: Tensor) -> Tensor:
@@ -42,7 +43,7 @@ class Feed:
             self._store = torch.from_numpy(split.store)
         self._slots = self.rows
         if device.type == "cuda" and len(split) * split.store[0].nbytes < torch.cuda.mem_get_info(device)[0] // 4:
-            self._store = self._store[self.rows.cpu()].to(device)
+            self._store = _uploaded(self._store, self.rows.cpu(), device)
             self._slots = torch.arange(len(split), device=device)
 
     def __len__(self) -> int:
@@ -76,3 +77,12 @@ class Feed:
             for augmentation in self.augmentations:
                 inputs = augmentation(inputs, draws)
             yield inputs, draws
+
+
+def _uploaded(store: Tensor, rows: Tensor, device: torch.device) -> Tensor:
+    """Some rows of a store on a device. They go a few at a time, so the host never holds a copy of them all."""
+    uploaded = torch.empty(len(rows), *store.shape[1:], dtype=store.dtype, device=device)
+    count = max(1, _BYTES_AT_ONCE // store[0].nbytes)
+    for start in range(0, len(rows), count):
+        uploaded[start : start + count].copy_(store[rows[start : start + count]])
+    return uploaded

@@ -2,16 +2,21 @@
 
 import ctypes
 import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.backends import python_native
 
 from wdc.config import Precision, TrainConfig
 from wdc.errors import UserError
+from wdc.training.cards import why_failing, why_unavailable
 
 T = TypeVar("T")
 
@@ -58,15 +63,47 @@ def prepare_device(config: TrainConfig, device: torch.device | None = None) -> t
     """Set the threads that were asked for, and return the device to work on."""
     if config.threads:
         torch.set_num_threads(config.threads)
-    return torch.device(device) if device else choose_device(config)
+    device = torch.device(device) if device else choose_device(config)
+    if device.type == "cuda":
+        # PyTorch hands batched outer products to Triton, which fails on a machine without a C compiler.
+        python_native.disable_operations("bmm")
+    return device
 
 
 def choose_device(config: TrainConfig) -> torch.device:
-    if config.device == "cpu" or (config.device is None and not torch.cuda.is_available()):
+    """The device that was asked for, or by default a GPU if there is one. A GPU is tried before it is returned."""
+    if (config.device or default_device_type()) == "cpu":
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        raise UserError("train.device=cuda, but PyTorch finds no GPU. Use train.device=cpu.")
+        advice = f"{reason} Or use" if (reason := why_unavailable()) else "Use"
+        raise UserError(f"train.device=cuda, but PyTorch finds no GPU. {advice} train.device=cpu.")
+    if reason := why_failing(torch.device("cuda")):
+        raise UserError(f"{reason} Or use train.device=cpu.")
     return torch.device("cuda", torch.cuda.current_device())
+
+
+def default_device_type() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    _warn_of_unusable_gpu()
+    return "cpu"
+
+
+@cache
+def _warn_of_unusable_gpu() -> None:
+    if reason := why_unavailable():
+        print(f"wdc: Using the CPU. {reason} Set train.device=cpu if the CPU is what you want.", file=sys.stderr)
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keep a GPU from rounding float32 to TensorFloat-32's 10 bits, as its convolutions do by default."""
+    cudnn: Any = torch.backends.cudnn
+    allowed, cudnn.allow_tf32 = cudnn.conv.fp32_precision == "tf32", False
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32 = allowed
 
 
 def best_precision(device_type: str) -> Precision:

@@ -43,18 +43,13 @@ class Optimizer:
                 self.state[f"square/{name}"] = torch.zeros_like(parameter)
                 self.state[f"steps/{name}"] = parameter.new_zeros(())
         # The rates lie on the device, so that one compiled update serves every step and every trial.
-        self._fixed, self._scheduled = (
-            next(model.parameters())
-            .new_tensor(
-                [
-                    (0, train.lr),  # of the matrices
-                    (1, -train.lr * train.weight_decay),  # the share of them that the decay leaves
-                    (0, _ADAM_LR),
-                    (config.critic.lr, 0),  # it is kept, so that the critic follows to the end
-                ]
-            )
-            .T
-        )
+        rates = [
+            (0, train.lr),  # of the matrices
+            (1, -train.lr * train.weight_decay),  # the share of them that the decay leaves
+            (0, _ADAM_LR),
+            (config.critic.lr, 0),  # it is kept, so that the critic follows to the end
+        ]
+        self._fixed, self._scheduled = torch.tensor(rates, device=next(model.parameters()).device).T
         self.rates = self._fixed.clone()
 
     def set_progress(self, share_done: float) -> None:

@@ -25,7 +25,7 @@ from wdc.roles import READING, role_of
 from wdc.training.defaults import describe_trial
 from wdc.training.evaluation import Evaluator, mean, measure_norms
 from wdc.training.feed import Feed, as_float
-from wdc.training.machine import World, prepare_device
+from wdc.training.machine import World, prepare_device, true_float32
 from wdc.training.storage import StoredModel, read_model
 from wdc.training.suite import check_suite, run_suite
 
@@ -89,6 +89,7 @@ class Predictor:
         require_consent(config, overrides)
         return located(config)
 
+    @true_float32()
     def score(self, config: Config) -> tuple[TrialRecord, dict[str, bytes]]:
         """The record of an evaluation, and its result files."""
         data = wdc.data.load_unseen(config.data, self._trained_on)
@@ -105,6 +106,7 @@ class Predictor:
         return record, files
 
     @torch.no_grad()
+    @true_float32()
     def _answers(self, batch: torch.Tensor) -> list[tuple[str, float, float | None]]:
         output = self.module(as_float(batch.to(self.device)).unsqueeze(1))
         probabilities, labels = output.logits.softmax(1).max(1)

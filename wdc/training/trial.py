@@ -24,7 +24,7 @@ from wdc.training.calibration import fit_temperature
 from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, measure_norms, quality
 from wdc.training.feed import Feed, spread
-from wdc.training.machine import World, keep_freed_memory, prepare_device
+from wdc.training.machine import World, keep_freed_memory, prepare_device, true_float32
 from wdc.training.optimizer import Optimizer
 from wdc.training.suite import robust_validation, run_suite
 from wdc.transport.bounds import decay_floor
@@ -131,6 +131,7 @@ class Trial:
             tensor.copy_(tensors[name])
         return True
 
+    @true_float32()
     def finish(self, evaluate: bool = True) -> Outcome:
         """Calibrate and store the model. With `evaluate`, also measure the costly bounds and use the test data."""
         self.model.temperature = self.history[-1].metrics.get("val/temperature", 1.0)

@@ -22,7 +22,7 @@ from wdc.config import Config
 from wdc.sweep import PERTURBATION_GRID, Progress, SweepRecord, SweepTrial, read_file
 from wdc.sweep.record.ledger import find_sweep, read_sweep
 
-TRIVIAL = {"train.epochs": 1, "train.max_batches": 1, "bounds.final": False, "model.width": 8}
+TRIVIAL = {"train.epochs": 1, "train.max_batches": 1, "bounds.final": False, "model.width": 8, "test.suite": "none"}
 RUN_STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "interrupted": "KILLED"}
 
 

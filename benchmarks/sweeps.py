@@ -1,6 +1,6 @@
 """What a sweep costs: against plain Ray Tune, against bare processes, two trials at a time against one, and per trial.
 
-python benchmarks/sweeps.py [sweep_vs_tune] [sweep_of_bare] [two_groups_vs_one] [trial_overhead] [--trials N]
+python benchmarks/sweeps.py [KEY ...] [--trials N]
 """
 
 import argparse
@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -28,13 +28,14 @@ _FRESH = multiprocessing.get_context("spawn")
 
 
 class Stopwatch(Progress):
-    """When each trial started and finished."""
+    """When each trial finished."""
 
     def __init__(self) -> None:
-        self.spans: dict[str, list[float]] = {}
+        self.ends: list[float] = []
 
     def changed(self, sweep: SweepRecord, trial: SweepTrial) -> None:
-        self.spans.setdefault(trial.key, [time.perf_counter(), 0])[1] = time.perf_counter()
+        if trial.finished:
+            self.ends.append(time.time())
 
 
 def sweep_vs_tune(trials: int = 24) -> dict[str, float]:
@@ -46,16 +47,26 @@ def sweep_vs_tune(trials: int = 24) -> dict[str, float]:
     return {"ratio": plain / ours, "tune_seconds": plain, "wdc_seconds": ours}
 
 
-def sweep_of_bare(trials: int = 20) -> dict[str, float]:
+def bare_from_cold(trials: int = 24) -> dict[str, float]:
+    """Wall time of those short trials in two processes that store nothing. No sweep can be quicker."""
+    return {"bare_seconds": _cold(partial(_bare_ends, SHORT, 2), trials)[0]}
+
+
+def sweep_of_bare(trials: int = 10) -> dict[str, float]:
     """A warm sweep's trials per second, with MLflow, as a share of two processes' that store nothing."""
     swept, bare = _swept(USUAL, 2, trials), _bare(USUAL, 2, trials)
     return {"ratio": bare / swept, "sweep_seconds_per_trial": swept, "bare_seconds_per_trial": bare}
 
 
-def two_groups_vs_one(trials: int = 20) -> dict[str, float]:
+def two_groups_vs_one(trials: int = 10) -> dict[str, float]:
     """A warm sweep's trials per second, with MLflow, two at a time against one."""
     one, two = _swept(USUAL, 1, trials // 2), _swept(USUAL, 2, trials)
     return {"ratio": one / two, "one_group_seconds_per_trial": one, "two_groups_seconds_per_trial": two}
+
+
+def two_bare_vs_one(trials: int = 10) -> dict[str, float]:
+    """The same for bare processes, which shows what the machine's second core is worth."""
+    return {"ratio": _bare(USUAL, 1, trials // 2) / _bare(USUAL, 2, trials)}
 
 
 def trial_overhead(trials: int = 60) -> dict[str, float]:
@@ -68,22 +79,26 @@ def _swept(settings: dict[str, Any], at_once: int, trials: int) -> float:
     watch = Stopwatch()
     with _scratch_home():
         Sweep("timed", settings=settings, trials=trials).run({"cluster.concurrency": at_once}, progress=watch)
-    return _seconds_per_trial([start for start, _ in watch.spans.values()], at_once)
+    return _seconds_per_trial(watch.ends, at_once)
 
 
 def _bare(settings: dict[str, Any], at_once: int, trials: int) -> float:
-    with _scratch_home(), ProcessPoolExecutor(at_once, _FRESH) as processes:
-        starts = processes.map(_train, [settings | {"train.seed": seed} for seed in range(trials)])
-        return _seconds_per_trial(sorted(starts), at_once)
+    with _scratch_home():
+        return _seconds_per_trial(_bare_ends(settings, at_once, trials), at_once)
 
 
-def _seconds_per_trial(starts: list[float], at_once: int) -> float:
-    """From one trial's start to the next in its process, so all that lies between trials counts.
+def _bare_ends(settings: dict[str, Any], at_once: int, trials: int) -> list[float]:
+    with ProcessPoolExecutor(at_once, _FRESH) as processes:
+        return sorted(processes.map(_train, [settings | {"train.seed": seed} for seed in range(trials)]))
 
-    Each process's first two trials are its warm-up, and its last has no successor.
+
+def _seconds_per_trial(ends: list[float], at_once: int) -> float:
+    """From one trial's end to the next in its process, so all that lies between trials counts.
+
+    Each process's first two trials are its warm-up.
     """
-    warm = starts[2 * at_once :]
-    return statistics.fmean(later - start for start, later in zip(warm, warm[at_once:], strict=False)) / at_once
+    warm = ends[at_once:]
+    return statistics.fmean(later - end for end, later in zip(warm, warm[at_once:], strict=False)) / at_once
 
 
 @contextmanager
@@ -118,13 +133,13 @@ def _digits() -> Any:
 
 
 def _train(settings: dict[str, Any]) -> float:
+    """Returns when it ended."""
     from wdc.training import Trial
 
-    start = time.time()
     trial = Trial(Config.build(settings), _digits())
     list(trial.epochs())
     trial.finish()
-    return start
+    return time.time()
 
 
 def _plain_tune(trials: int) -> list[float]:
@@ -165,7 +180,8 @@ def _plain_tune(trials: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    benchmarks = {f.__name__: f for f in (sweep_vs_tune, sweep_of_bare, two_groups_vs_one, trial_overhead)}
+    functions = sweep_vs_tune, bare_from_cold, sweep_of_bare, two_groups_vs_one, two_bare_vs_one, trial_overhead
+    benchmarks = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("keys", nargs="*", metavar="KEY", help=", ".join(benchmarks))
     parser.add_argument("--trials", type=int)

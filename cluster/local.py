@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from wdc.errors import UserError
 from wdc.files import home, write_atomically
+from wdc.sweep.cluster.site import short_temp
 from wdc.tracking.server import HOST
 from wdc.tracking.store import Store
 
@@ -44,9 +45,12 @@ def start(ray_port: int, dashboard_port: int, mlflow_port: int, ray_options: lis
         check_port("--mlflow-port", mlflow_port)
     subprocess.run([*RAY, "get-auth-token", "--generate"], env=ENVIRONMENT, stdout=subprocess.DEVNULL, check=True)
     head = [*RAY, "start", "--head", "--block", f"--port={ray_port}", f"--dashboard-port={dashboard_port}"]
+    # Ray's defaults for these are fixed ports, which another Ray on this machine may hold.
+    head += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
+    head += [f"--ray-client-server-port={free_port()}"]
     head += [*ray_options, f"--node-ip-address={HOST}", f"--dashboard-host={HOST}"]
     try:
-        servers = {"ray": (launch("ray", head, {"HOME": str(stand_in_home())}), "Ray runtime started")}
+        servers = {"ray": (launch("ray", head, {"HOME": str(stand_in_home())} | short_temp()), "Ray runtime started")}
         if not store.is_server:
             ui = [sys.executable, "-m", "wdc", "ui", f"--port={mlflow_port}"]
             servers["mlflow"] = launch("mlflow", ui, {}), f"http://{HOST}:{mlflow_port}"
@@ -94,6 +98,11 @@ def check_port(option: str, port: int) -> None:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot listen on port {port}; choose another with {option}. {error}") from error
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def launch(name: str, command: list[str], changes: dict[str, str]) -> psutil.Popen:

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 CLUSTER = Path(__file__).parents[2] / "cluster"
+RAYS_FIXED_PORTS = {10001, 10002, 52365}  # Ray Client, the first worker and the dashboard's agent
 
 
 @pytest.fixture
@@ -70,7 +71,9 @@ def test_stop_spares_a_stranger_with_a_recorded_id(user_home, wdc_home):
 
 
 @pytest.mark.slow
-def test_a_local_head_runs_a_job_and_stops_without_a_trace(user_home, wdc_home):
+def test_a_local_head_runs_a_job_and_stops_without_a_trace(user_home, wdc_home, tmp_path, monkeypatch):
+    (long_temp := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long_temp))
     (user_home / "note").write_text("seen from the job")
     ray, dashboard, mlflow = free_port(), free_port(), free_port()
     options = f"--port={ray}", f"--dashboard-port={dashboard}", f"--mlflow-port={mlflow}", "--num-cpus=1"
@@ -90,6 +93,7 @@ def test_a_local_head_runs_a_job_and_stops_without_a_trace(user_home, wdc_home):
         ours |= {child.pid for pid in ours for child in psutil.Process(pid).children()}
         listening = [c.laddr for c in psutil.net_connections() if c.pid in ours and c.status == psutil.CONN_LISTEN]
         assert {ray, dashboard, mlflow} <= {address.port for address in listening}
+        assert not RAYS_FIXED_PORTS & {address.port for address in listening}
         assert {address.ip for address in listening} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, listening
     finally:
         local("stop")

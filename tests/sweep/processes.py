@@ -10,11 +10,12 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.soak import TRIVIAL
 from wdc.files import home
 
 ROOT = Path(__file__).parents[2]
 FAULTS = Path(__file__).with_name("faults.py")
-CHEAP = {"train.epochs": 4, "train.max_batches": 1, "train.batch_size": 16, "bounds.final": False, "model.width": 8}
+CHEAP = TRIVIAL | {"train.epochs": 4, "train.batch_size": 16}
 
 
 def fault(name):
@@ -31,10 +32,6 @@ def write_script(folder, cells, **settings):
         "if __name__ == '__main__':\n    main(sweep)\n"
     )
     return script
-
-
-def wdc(*arguments):
-    return subprocess.run([sys.executable, "-m", "wdc", *map(str, arguments)], capture_output=True, text=True)
 
 
 def hear_ctrl_c():

@@ -86,6 +86,15 @@ def test_the_only_node_stops_the_sweep_when_it_breaks(begin):
     assert len(books.sweep.trials) == 11
 
 
+def test_a_run_of_diverging_trials_stops_nothing(begin):
+    attempts, books = begin({"a": NODE}, trials=15)
+    diverged = Update(state="failed", error="wdc.errors.DivergedError: The loss became nan in epoch 1.")
+    while attempt := attempts.start():
+        attempts.hear(attempt, diverged if attempt.trial.number else Update(epochs(0.1, 0.5), state="complete"))
+        attempts.close(attempt)
+    assert books.sweep.counts() == {"complete": 1, "failed": 14}
+
+
 def test_workers_that_never_start_fail_no_trial(begin):
     attempts, books = begin({"a": NODE})
     with pytest.raises(SweepError, match="do not start: ImportError"):

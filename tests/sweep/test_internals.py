@@ -1,6 +1,8 @@
 """The private names of Ray that wdc uses. A failure here means that a release of Ray has moved one."""
 
 import inspect
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -30,6 +32,13 @@ from wdc.sweep.cluster import internals
 )
 def test_ray_still_uses_the_name(caller, use):
     assert use in inspect.getsource(caller), f"Ray's {caller.__qualname__} has changed: update {internals.__name__}"
+
+
+def test_no_other_file_reaches_into_ray_or_mlflow():
+    private = re.compile(r"\b(ray|mlflow)[\w.]*(\._\w| import _)|ray\.train\.v2|mlflow\.(store|server)\b|unittest")
+    package = Path(internals.__file__).parents[2]
+    users = {path.relative_to(package).as_posix() for path in package.rglob("*.py") if private.search(path.read_text())}
+    assert users == {"sweep/cluster/internals.py", "tracking/internals.py"}
 
 
 def test_a_private_ray_gets_lean_parameters_and_later_ones_do_not():

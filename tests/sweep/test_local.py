@@ -1,7 +1,6 @@
 """Whole sweeps on a private Ray, with real faults. Ray is slow to start, so each test makes several checks."""
 
 import ipaddress
-import json
 import os
 import re
 import signal
@@ -12,9 +11,13 @@ import psutil
 import pytest
 
 from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit
-from tests.sweep.processes import CHEAP, FAULTS, ROOT, fault, paused_workers, wdc, write_script
+from tests.sweep.processes import CHEAP, FAULTS, ROOT, fault, paused_workers, write_script
+from wdc.config import DataConfig
+from wdc.data import load_data
+from wdc.metrics import uses_test_data
+from wdc.records import MODEL_FILES
 from wdc.sweep import read_sweep
-from wdc.sweep.record.ledger import find_sweep, sweep_folder
+from wdc.sweep.record.ledger import find_sweep, read_files, sweep_folder
 from wdc.tracking.store import Store
 
 GRID = ROOT / "sweeps" / "perturbation_grid.py"
@@ -48,7 +51,16 @@ def listening(processes):
     return found
 
 
-def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_path, wdc_home):
+def assert_pruned_trials_keep_a_model_and_see_no_test_data(sweep):
+    assert set(sweep.counts()) == {"complete", "pruned"}
+    for trial in sweep.trials:
+        files = read_files(sweep, trial)
+        tested = any(map(uses_test_data, trial.metrics)), "predictions.parquet" in files
+        assert {*tested, trial.epochs[-1].epoch == 4} == {trial.state == "complete"}
+        assert set(MODEL_FILES) <= set(files)
+
+
+def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, command, tmp_path, wdc_home):
     cells = {
         "held": fault("pauses"),
         "raises": fault("raises"),
@@ -63,14 +75,14 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     paused_workers(driver)
     driver.until(lambda: states().get("sound") == "complete")
 
-    second = wdc("sweep", script)
-    assert second.returncode == 2 and "Another process" in second.stderr
-    assert json.loads(wdc("status", "faults", "--json").stdout)["running"] == 1
+    assert load_data(DataConfig()).summary in driver.output
+    assert "Another process" in command("sweep", script, status=2)
+    assert command("status", "faults", "--json")["running"] == 1
     assert {address.is_loopback for address in peers([driver.popen, *driver.family])} == {True}
     assert RAYS_FIXED_PORT not in {address.port for address in listening(driver.popen.children(recursive=True))}
-    commands = [name_of(process) for process in driver.popen.children(recursive=True)]
-    assert not any("dashboard.py" in command or "monitor.py" in command for command in commands)
-    assert sum(command.startswith("ray::") and "Agent" not in command for command in commands) <= 2
+    names = [name_of(process) for process in driver.popen.children(recursive=True)]
+    assert not any("dashboard.py" in name or "monitor.py" in name for name in names)
+    assert sum(name.startswith("ray::") and "Agent" not in name for name in names) <= 2
 
     driver.popen.kill()
     assert_gone(driver.family)
@@ -91,7 +103,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, tmp_p
     audit(sweep)
     assert_weights_are_those_of_an_unbroken_run(sweep, sweep.trials[0])
 
-    status = json.loads(wdc("status", "faults", "--json").stdout)
+    status = command("status", "faults", "--json")
     failed, client = status["trials"][1], Store.current().open()
     assert client.get_run(failed["run_id"]).data.tags["wdc.trial"] == failed["key"]
     assert failed["replay"] == f"wdc train --from-run {failed['run_id']} perturb.function={FAULTS}:raises"
@@ -107,12 +119,13 @@ def test_the_grid_script_prunes_with_two_workers_a_trial(start):
     driver.until(lambda: states("perturbation_grid") and any(t.epochs for t in read_sweep("perturbation_grid").trials))
     workers = [process for process in driver.popen.children(recursive=True) if "RayTrainWorker" in name_of(process)]
     assert len(workers) == 2 and not {address.ip for address in listening(workers)} & {"::", "0.0.0.0"}
+    driver.until(lambda: len(read_sweep("perturbation_grid").trials) > 6)
+    assert all(worker.is_running() for worker in workers), "the group did not stay up between trials"
     assert driver.wait() == 0, driver.output
     assert re.search(r"#\d+ epoch \d", driver.output), "the live table showed no running trial"
     sweep = read_sweep("perturbation_grid")
-    assert len(sweep.trials) == 12 and set(sweep.counts()) == {"complete", "pruned"}
-    for trial in sweep.trials:
-        assert ("test/accuracy" in trial.final) == (trial.state == "complete") == (trial.epochs[-1].epoch == 4)
+    assert len(sweep.trials) == 12
+    assert_pruned_trials_keep_a_model_and_see_no_test_data(sweep)
     assert not (sweep_folder(sweep.name).parents[1] / "mlflow.db").exists()
 
 
@@ -168,7 +181,6 @@ def test_a_sweep_that_cannot_fit_or_only_fails_exits_non_zero(start):
 @pytest.mark.slow
 @pytest.mark.parametrize("threads", [[1], [1, 2]])
 def test_short_trials_start_no_process_of_their_own(start, wdc_home, threads):
-    """Cells that need different resources also run side by side."""
     driver = start(sys.executable, "-m", "tests.sweep.late_starts", *threads, cwd=ROOT)
     assert driver.wait() == 0, driver.output
     sweep = read_sweep("late")
@@ -178,13 +190,23 @@ def test_short_trials_start_no_process_of_their_own(start, wdc_home, threads):
 
 
 @pytest.mark.slow
-def test_two_sweeps_share_a_machine_and_a_worker_that_ray_kills_for_memory_fails_only_its_trial(start, tmp_path):
-    script = write_script(tmp_path, {"one": {}, "two": {}}, **{"tracking.enabled": False, "cluster.retries": 1})
-    held = write_script(tmp_path / "held", {"held": fault("pauses")}, **{"tracking.enabled": False})
-    (hold := sweep_folder("faults").parents[1] / "hold").touch()
-    first = start(sys.executable, held, "--name", "held")
-    paused_workers(first)
+def test_sweeps_share_a_machine_and_cells_with_different_needs_run_side_by_side(start, tmp_path, wdc_home):
+    """While the first sweep is held, a second one prunes, and Ray kills the workers of a third for lack of memory."""
+    cells = {f"{threads} threads": fault("pauses") | {"train.threads": threads} for threads in (1, 2)}
+    held = write_script(tmp_path / "held", cells, **{"tracking.enabled": False})
+    (hold := wdc_home / "hold").touch()
+    first = start(sys.executable, held, "--name", "held", env=os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'})
+    paused_workers(first, count=2)
 
+    pins = "perturb.preset=crop24", "perturb.severity=1", "cluster.concurrency=1", "train.max_batches=10"
+    second = start(sys.executable, GRID, *ARGUMENTS, *pins, "--trials", 8)
+    assert second.wait() == 0, second.output
+    sweep = read_sweep("perturbation_grid")
+    assert_pruned_trials_keep_a_model_and_see_no_test_data(sweep)
+    assert_weights_are_those_of_an_unbroken_run(sweep, next(t for t in sweep.trials if t.state == "pruned"))
+    audit(sweep)
+
+    script = write_script(tmp_path, {"one": {}}, **{"tracking.enabled": False, "cluster.retries": 0})
     starved = start(sys.executable, script, env=os.environ | {"RAY_memory_usage_threshold": "0.0001"})
     assert starved.wait() == 1 and "memory" in starved.output and "Caught unexpected" not in starved.output
     hold.unlink()

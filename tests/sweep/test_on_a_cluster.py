@@ -70,7 +70,7 @@ def mlflow_server(start, free_port, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cluster(start, free_port, tmp_path, mlflow_server, s3_uri, monkeypatch):
+def cluster(start, free_port, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", venv_path())
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
@@ -80,7 +80,8 @@ def cluster(start, free_port, tmp_path, mlflow_server, s3_uri, monkeypatch):
     shutil.rmtree(cluster.temp, ignore_errors=True)
 
 
-def test_jobs_survive_a_lost_node_a_stop_and_an_mlflow_outage(cluster, mlflow_server, s3_uri, tmp_path, wdc_home):
+def test_jobs_survive_a_lost_node_a_stop_and_an_mlflow_outage(mlflow_server, s3_uri, cluster, tmp_path, wdc_home):
+    """The cluster comes after the two servers, whose environment variables it inherits."""
     server = mlflow_server()
     cells = {
         "held": fault("pauses"),
@@ -136,15 +137,16 @@ def test_jobs_survive_a_lost_node_a_stop_and_an_mlflow_outage(cluster, mlflow_se
     for path in (*records, tmp_path / "server.db", first.log, second.log):
         assert b"hunter2secret" not in path.read_bytes(), path
 
-    # A node that fails every trial is named and left out.
+
+def test_a_broken_node_is_named_and_left_out_and_an_uploaded_script_keeps_its_results(cluster, tmp_path):
+    cluster.add_node()
     broken = cluster.add_node("BROKEN_NODE=1")
     script = write_script(tmp_path / "broken", {"all": fault("needs_a_sound_node")}, **{"tracking.enabled": False})
-    third = cluster.submit("third", "python", script, "--name", "broken", "--trials", "12")
-    assert third.wait() == 0 and "No more trials go to the node" in third.output, third.output
+    job = cluster.submit("broken", "python", script, "--name", "broken", "--trials", "12")
+    assert job.wait() == 0 and "No more trials go to the node" in job.output, job.output
     assert read_sweep("broken").counts() == {"complete": 12}
     broken.kill_family()
 
-    # The shipped script, uploaded with the job: its results outlive the job's folder.
     (upload := tmp_path / "upload").mkdir()
     shutil.copytree(ROOT / "sweeps", upload / "sweeps")
     settings = [f"{name}={value}" for name, value in CHEAP.items()]

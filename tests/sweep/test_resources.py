@@ -49,6 +49,17 @@ def test_what_cannot_fit_is_refused(train, options, message):
         fit(TrainConfig(**train), ClusterOptions(**options), [CPUS, CPUS])
 
 
+def test_a_sweep_keeps_its_recorded_device_unless_another_is_asked_for():
+    def device(recorded, nodes, train=None, **options):
+        return fit(TrainConfig(device=train), ClusterOptions(**options), nodes, recorded).layout.device
+
+    assert (device("cpu", [GPUS]), device("cuda", [CPUS], autoscale=True)) == ("cpu", "cuda")
+    assert (device("cpu", [GPUS], "cuda"), device("cpu", [GPUS], gpus_per_worker=0.5)) == ("cuda", "cuda")
+    assert device("cuda", [CPUS], "cpu") == "cpu"
+    with pytest.raises(UserError, match=r"Set train.device=cpu"):
+        device("cuda", [CPUS])
+
+
 @pytest.mark.parametrize("kind", ["folder", "s3"])
 def test_storage_keeps_only_what_is_needed_and_shows_no_secret(kind, tmp_path, request):
     storage = Storage.of(SWEEP, request.getfixturevalue("s3_uri") if kind == "s3" else str(tmp_path / "a b%20#c"))

@@ -90,7 +90,8 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
     from wdc.sweep.driver import rehearse, run_sweep
 
     if arguments.dry_run:
-        plan, old = rehearse(plan)
+        with display.watching() as progress:
+            plan, old = rehearse(plan, progress)
         if arguments.json:
             print_json(display.plan_json(plan))
         else:

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from wdc.figures.labels import cause_of, replay_command
+from wdc.figures.labels import cause_of, cell_title, replay_command
 from wdc.files import home
 from wdc.metrics import describe as describe_metric
 from wdc.records import MODEL_FILES, State
@@ -192,8 +192,7 @@ def _results_table(sweep: SweepRecord, rows: Sequence[tuple[str, Best]]) -> Tabl
         return "" if mean is None else f"{mean:{form}}" + ("" if error is None else f" ± {error:{form}}")
 
     def line(cell: str, best: Best) -> tuple[object, ...]:
-        views = best.trial.params.get("perturb.views", 1)
-        title = cell + f" ({views} views)" * (views > 1)
+        title = cell_title(cell, best.trial.params)
         return title, best.trial.number, len(best.runs), *(figure(best, name) for name in metrics)
 
     return _table(["cell", "trial", "seeds", *metrics], (line(*row) for row in rows))

@@ -30,10 +30,11 @@ _JOB_FOLDERS = "runtime_resources"  # where Ray unpacks a job's --working-dir
 atexit.register(gc.freeze)  # Python would spend over a second on the libraries' objects before it exits
 
 
-def rehearse(plan: Plan) -> tuple[Plan, SweepRecord | None]:
+def rehearse(plan: Plan, progress: Progress | None = None) -> tuple[Plan, SweepRecord | None]:
     """Make the checks that need no Ray. Returns the plan as it would be run, and the sweep that it would resume."""
     old = find_sweep(plan.name)
     plan, cells = fit_to_data(plan, old)
+    _describe_data(cells, progress or Progress())
     declaration(plan, cells, old)
     return plan, old
 
@@ -46,8 +47,7 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
             plan, cells = fit_to_data(plan, ledger.sweep)
             if plan.left_out:
                 progress.note(f"Left out {len(plan.left_out)} cell(s) that do not suit the data; --dry-run lists them.")
-            for summary in dict.fromkeys(each.load(each.cell.config.data).summary for each in cells):
-                progress.note(summary)
+            _describe_data(cells, progress)
             with Books(plan, declaration(plan, cells, ledger.sweep), ledger, progress) as books:
                 with _recording_the_end(books):
                     _run_cells(plan, cells, books)
@@ -57,6 +57,11 @@ def run_sweep(plan: Plan, progress: Progress) -> SweepRecord:
             return ledger.sweep
     except OSError as error:
         raise SweepError(f"The sweep stopped: {error}. Run it again once that is put right.") from error
+
+
+def _describe_data(cells: Sequence[Candidates], progress: Progress) -> None:
+    for summary in dict.fromkeys(each.load(each.cell.config.data).summary for each in cells):
+        progress.note(summary)
 
 
 def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
@@ -73,8 +78,10 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
             stack.enter_context(chdir(home()))
         site = replace(site, private=stack.enter_context(connection.connect(partial(_import_the_rest, plan))))
         stack.enter_context(_handling_sigterm())
-        nodes = connection.live_nodes()
-        fits = {each.cell.name: fit(each.cell.config.train, plan.cluster, nodes.values()) for each in cells}
+        nodes = connection.live_nodes().values()
+        fits = {
+            c.cell.name: fit(c.cell.config.train, plan.cluster, nodes, c.machine.get("train.device")) for c in cells
+        }
         connection.check_nodes(site, {layout for layout, _, _ in fits.values()})
         books.progress.note(_outlook(ahead.remaining, fits.values()))
         schedule = Schedule(plan, _on_the_workers(cells, fits, site.private), books)

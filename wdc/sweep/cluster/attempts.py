@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 
-from ray import cloudpickle
+import cloudpickle
 
+from wdc.errors import DivergedError
 from wdc.figures.labels import cause_of
 from wdc.sweep.cluster.blame import Blame
 from wdc.sweep.cluster.capacity import Fit, Nodes, Resources, hold_together, room
@@ -128,11 +129,13 @@ class Attempts:
         attempt.over = True
         self._blame.forget(attempt.trial.key)
         self.schedule.hear(attempt.trial.key, update)
-        self._failures_in_a_row += not attempt.advanced and attempt.trial.cell in self._sound_cells
+        cause = cause_of(update.error or "")
+        if DivergedError.__name__ not in cause:  # a search may well propose many such settings in a row
+            self._failures_in_a_row += not attempt.advanced and attempt.trial.cell in self._sound_cells
         if self._failures_in_a_row >= _FAILURES_BEFORE_STOPPING:
             raise SweepError(
                 f"{self._failures_in_a_row} trials in a row have failed at once where others had run, the last on "
-                f"{_named(attempt.places)} with: {cause_of(update.error or '')}\n"
+                f"{_named(attempt.places)} with: {cause}\n"
                 "Run the same command to go on, and add search.retry_failed=true to replace them."
             )
 

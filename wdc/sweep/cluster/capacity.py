@@ -27,10 +27,11 @@ class Fit(NamedTuple):
     """Whether the first must wait for nodes to come."""
 
 
-def fit(train: TrainConfig, options: ClusterOptions, nodes: Collection[Resources]) -> Fit:
+def fit(train: TrainConfig, options: ClusterOptions, nodes: Collection[Resources], recorded: str | None = None) -> Fit:
+    """`recorded` is the device that the sweep began on, which it keeps unless the user asks for another."""
     gpus = options.gpus_per_worker
     if gpus is None:
-        gpus = float(train.device == "cuda" or (train.device is None and any(node.get("GPU") for node in nodes)))
+        gpus = float((train.device or recorded or ("cuda" if _total(nodes, "GPU") else "cpu")) == "cuda")
     if train.device == ("cpu" if gpus else "cuda"):
         raise UserError(f"train.device={train.device} contradicts cluster.gpus_per_worker={gpus:g}.")
     if 0 < gpus < 1 and train.workers > 1:
@@ -41,12 +42,14 @@ def fit(train: TrainConfig, options: ClusterOptions, nodes: Collection[Resources
     most, wanted = room(nodes, layout), options.concurrency
     autoscale = _may_grow(nodes) if options.autoscale is None else options.autoscale
     if most < (wanted or 1) and not autoscale:
+        remedy = "Lower train.workers, train.threads, cluster.gpus_per_worker or cluster.concurrency"
+        if gpus and not _total(nodes, "GPU"):
+            remedy = "Set train.device=cpu to do without GPUs"
         raise UserError(
             f"{wanted or 1} trial(s) at a time with {layout} do not fit: Ray has {_total(nodes, 'CPU'):g} CPU(s) "
             f"and {_total(nodes, 'GPU'):g} GPU(s) on {len(nodes)} node(s), which is room for "
             f"{sum(slots(node, layout) for node in nodes)} such worker(s). "
-            "Lower train.workers, train.threads, cluster.gpus_per_worker or cluster.concurrency, "
-            "or set cluster.autoscale=true if more nodes will come."
+            f"{remedy}, or set cluster.autoscale=true if more nodes will come."
         )
     # A trial's processes take about 1.5 GiB before any data, and many-core machines run out of that first.
     affordable = max(1, int(_total(nodes, "memory") / (_GIB * (1 + layout.workers / 2))))

@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from wdc.errors import UserError
 from wdc.sweep.cluster.capacity import Nodes, slots
 from wdc.sweep.cluster.internals import lean_local_start, on_loopback
-from wdc.sweep.cluster.site import Site
+from wdc.sweep.cluster.site import Site, short_temp
 from wdc.sweep.record.updates import Layout, Place
 
 _LOCAL_SWITCHES = {
@@ -27,7 +27,6 @@ _LOCAL_SWITCHES = {
     "GLOO_SOCKET_IFNAME": "lo0" if psutil.MACOS else "lo",
 }
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
-_LONGEST_TEMP = 28  # Ray adds up to 75 bytes for a socket, whose path may have 103
 
 
 @contextmanager
@@ -55,12 +54,6 @@ def connect(meanwhile: Callable[[], None] = lambda: None) -> Iterator[bool]:
             except ConnectionError as error:
                 raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
         yield address == "local"
-
-
-def short_temp() -> dict[str, str]:
-    """The variable that moves Ray's files to /tmp, if the temporary folder's path is too long for its sockets."""
-    folder = os.environ.get("RAY_TMPDIR", os.environ.get("TMPDIR", "/tmp"))
-    return {} if folder.startswith("/") and len(os.fsencode(folder)) <= _LONGEST_TEMP else {"RAY_TMPDIR": "/tmp"}
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Check that a node sees the same storage and data as the driver."""
+"""The folders that a sweep needs, and the check that a node sees the same storage and data as the driver."""
 
 import os
 import socket
@@ -20,6 +20,8 @@ from wdc.sweep.record.results import SweepError
 
 if TYPE_CHECKING:
     from wdc.sweep.cluster.worker import Worker
+
+_LONGEST_TEMP = 28  # Ray adds up to 75 bytes for a socket, whose path may have 103
 
 
 @dataclass(frozen=True)
@@ -79,3 +81,9 @@ def open_site(storage: Storage, configs: Iterable[Config]) -> Iterator[Site]:
             yield Site(storage, marker, paths, home(), scratch)
     finally:
         storage.delete(marker)
+
+
+def short_temp() -> dict[str, str]:
+    """The variable that moves Ray's files to /tmp, if the temporary folder's path is too long for its sockets."""
+    folder = os.environ.get("RAY_TMPDIR", os.environ.get("TMPDIR", "/tmp"))
+    return {} if folder.startswith("/") and len(os.fsencode(folder)) <= _LONGEST_TEMP else {"RAY_TMPDIR": "/tmp"}

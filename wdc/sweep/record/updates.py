@@ -51,13 +51,13 @@ class Job:
 
 @dataclass(frozen=True)
 class Update:
-    """News of a trial."""
+    """News of a trial. Tune formats every result for a debug message, so the large fields have no `repr`."""
 
-    epochs: list[EpochRecord] = field(default_factory=list)
+    epochs: list[EpochRecord] = field(default_factory=list, repr=False)
     awaits_verdict: bool = False
     state: State = "running"
     final: dict[str, float] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
     error: str | None = None
     note: str | None = None
     places: frozenset[Place] = frozenset()

@@ -66,7 +66,7 @@ class Candidates:
         if self.cell.config.train.seconds and before not in (None, device):
             raise UserError(
                 f"This sweep's trials ran on {before} under train.seconds, so trials on {device} could not be compared "
-                f"with them. Set train.device={before}, or start another sweep with --name."
+                f"with them. Leave cluster.gpus_per_worker out, or start another sweep with --name."
             )
         return replace(self, machine={"train.precision": precision, **self.machine, "train.device": device})
 

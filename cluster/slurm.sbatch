@@ -42,9 +42,10 @@ unset SLURM_GPUS_ON_NODE
 # shellcheck disable=SC2016
 with_own_gpus='exec "$@" --num-gpus="${SLURM_GPUS_ON_NODE:-0}"'
 
+# Another Ray may share a node, so the agent takes a free port in place of its fixed one.
 start_on() {
   srun --nodes=1 --ntasks=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" --nodelist="$1" \
-    sh -c "$with_own_gpus" sh "${@:2}" --block --num-cpus="$SLURM_CPUS_PER_TASK" &
+    sh -c "$with_own_gpus" sh "${@:2}" --block --num-cpus="$SLURM_CPUS_PER_TASK" --dashboard-agent-listen-port=0 &
   steps+=($!)
 }
 

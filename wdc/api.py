@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -133,7 +134,7 @@ def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Pro
             print(f"Resuming after epoch {trial.history[-1].epoch} in {run.path}", file=sys.stderr)
         elif run.checkpoint.exists():
             print(f"The checkpoint in {run.path} is damaged, so the run starts again.", file=sys.stderr)
-        record.state, record.error, record.epochs = "running", None, trial.history
+        record.state, record.error, record.ended, record.epochs = "running", None, None, trial.history
         run.save()
         for latest in trial.epochs(after_step):
             write_atomically(run.checkpoint, trial.checkpoint())
@@ -142,7 +143,7 @@ def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Pro
         outcome = trial.finish()
         run.complete(outcome.metrics, outcome.files)
     except Exception:
-        record.state, record.error = "failed", traceback.format_exc()
+        record.state, record.error, record.ended = "failed", traceback.format_exc(), time.time()
         raise
     finally:
         if record.state == "running":

@@ -1,6 +1,6 @@
 """What trials and sweeps produce, as plain data. Tracking, search and reports all read these."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -20,6 +20,16 @@ class EpochRecord(BaseModel):
 
     epoch: int
     metrics: dict[str, float]
+    time: float | None = None
+    """When they were measured, in seconds since 1970. Format 1 has no times."""
+
+
+class Standing(NamedTuple):
+    """A trial's place in its cell."""
+
+    best: bool = False
+    tied_with: tuple[int, ...] = ()
+    """The numbers of the other trials that share the lead with it."""
 
 
 class Bound(BaseModel):
@@ -86,6 +96,8 @@ class TrialRecord(BaseModel):
     """The settings that the user set. The others had the defaults of the release that recorded them."""
     trained_params: dict[str, Any] = {}
     """In the record of `wdc evaluate`, the `params` that the model was trained with."""
+    classifier: str = ""
+    """In the record of `wdc.evaluate`, the name of a classifier that wdc did not train."""
     code: dict[str, str] = {}
     """The code and values behind the user's own functions."""
     data_fingerprint: str = ""
@@ -95,6 +107,9 @@ class TrialRecord(BaseModel):
     final: dict[str, float] = {}
     """The metrics that are measured once, at the end."""
     error: str | None = None
+    pruned_because: str | None = None
+    ended: float | None = None
+    """When it reached a final state, in seconds since 1970."""
 
     def migrate(self) -> None:
         """Bring a record that was just read up to this release."""
@@ -111,6 +126,18 @@ class TrialRecord(BaseModel):
         """The recorded values that hold when a later command goes on with this trial: those that both leave open."""
         open_now = {name for name, value in later.settings.items() if value is None or name not in later.given}
         return {name: value for name, value in self.left_open().items() if name in open_now}
+
+    @property
+    def started(self) -> float | None:
+        """When it began to run, which may be long after it was proposed."""
+        if not (self.epochs and (time := self.epochs[0].time)):
+            return None if self.epochs else self.ended
+        return time - self.epochs[0].metrics.get("speed/seconds", 0)
+
+    @property
+    def last_seen(self) -> float | None:
+        """When it ended, or else the time of its last epoch."""
+        return self.ended or (self.epochs[-1].time if self.epochs else None)
 
     @property
     def metrics(self) -> dict[str, float]:

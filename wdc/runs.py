@@ -1,6 +1,7 @@
 """The folder of one `wdc train` run: its record, its checkpoint while it lasts, and its results."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class RunFolder:
     def complete(self, metrics: dict[str, float], files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
             write_atomically(self.path / name, content)
-        self.record.final, self.record.state = metrics, "complete"
+        self.record.final, self.record.state, self.record.ended = metrics, "complete", time.time()
         self.save()
         self.checkpoint.unlink(missing_ok=True)
 

@@ -7,6 +7,7 @@ from wdc.records import Bound, Details, EpochRecord, TrialRecord
 
 # Means something in HTML, Markdown, LaTeX, matplotlib and spreadsheets.
 AWKWARD = "=$\\x^{$ <b>|&_%猫"
+START = 1_700_000_000
 
 
 def epochs(count, accuracy=0.9, bounds=True):
@@ -17,7 +18,7 @@ def epochs(count, accuracy=0.9, bounds=True):
         if bounds:
             metrics |= {"val/delta_k": delta, "val/w2": 1.5 - accuracy, "bound/radius": math.sqrt(delta)}
             metrics["bound/decay"] = math.sqrt(10) * math.exp(-epoch)
-        records.append(EpochRecord(epoch=epoch, metrics=metrics))
+        records.append(EpochRecord(epoch=epoch, metrics=metrics, time=START + 60 * epoch))
     return records
 
 

@@ -24,3 +24,7 @@ def assert_mirrors(client, run, trial):
     assert history(client, run, "val/accuracy") == [(e.epoch, e.metrics["val/accuracy"]) for e in trial.epochs]
     assert history(client, run, "test/accuracy") == [(trial.epochs[-1].epoch, trial.final["test/accuracy"])]
     assert artifacts(client, run, "model") >= {*FILES, "model/MLmodel"}
+    (model,) = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run.info.run_id}'")
+    run = client.get_run(run.info.run_id)
+    assert model.status == "READY" and [output.model_id for output in run.outputs.model_outputs] == [model.model_id]
+    assert [(metric.key, metric.value) for metric in model.metrics] == [("test/accuracy", trial.final["test/accuracy"])]

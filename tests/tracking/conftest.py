@@ -94,7 +94,7 @@ class _Relay(BaseHTTPRequestHandler):
                 self.end_headers()
                 self.wfile.write(answer)
 
-    do_GET = do_POST = do_PUT = relay
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
 
     def log_message(self, *arguments):
         pass

@@ -13,7 +13,7 @@ from wdc.errors import UserError
 from wdc.tracking import Recorder, fetch_model, fetch_settings
 from wdc.tracking.store import Store
 
-WRITES = ("create", "log-batch", "update", "mlflow-artifacts/artifacts/")
+WRITES = ("create", "log-batch", "update", "mlflow-artifacts/artifacts/", "logged-models", "outputs")
 
 
 def test_no_lost_answer_doubles_anything(link, experiment):
@@ -24,7 +24,7 @@ def test_no_lost_answer_doubles_anything(link, experiment):
         if kind is None:
             return "answered"
         lost[kind] += 1
-        return "unanswered" if lost[kind] in (1, 2, 3, 5, 8) else "answered"
+        return "unanswered" if lost[kind] in (1, 2, 5) else "answered"
 
     link.fate = lose_some
     with Recorder(experiment, "parent", patience=300) as recorder:

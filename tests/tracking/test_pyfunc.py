@@ -15,14 +15,19 @@ import json, sys
 import mlflow, numpy as np, pandas as pd
 from PIL import Image
 model, path = mlflow.pyfunc.load_model(f"runs:/{sys.argv[1]}/model"), sys.argv[2]
-forms = [[path], pd.DataFrame({"file": [path]}), np.array(Image.open(path))[None]]
-answers = [model.predict(inputs).iloc[0][["label", "probability"]].tolist() for inputs in forms]
+forms = [[path], pd.DataFrame({"file": [path]}), np.array(Image.open(path))[None], [np.array(Image.open(path))]]
+(logged,) = mlflow.get_run(sys.argv[1]).outputs.model_outputs
+version = mlflow.register_model(f"models:/{logged.model_id}", sys.argv[1]).version
+registered = mlflow.pyfunc.load_model(f"models:/{sys.argv[1]}/{version}")
+assert registered.metadata.signature.outputs.input_names() == list(registered.predict([path]).columns)
+tables = [each.predict(inputs) for each in (model, registered) for inputs in forms]
+answers = [table.iloc[0][["label", "probability"]].tolist() for table in tables]
 print(json.dumps({"names": model.get_raw_model().class_names, "answers": answers}))
 """
 
 
 @pytest.mark.slow
-def test_a_trained_model_loads_in_a_fresh_process(client, experiment, tmp_path):
+def test_a_trained_model_loads_and_registers_in_a_fresh_process(client, experiment, tmp_path):
     quick = {"train.epochs": 1, "train.max_batches": 2, "model.width": 8, "bounds.final": False}
     result = wdc.train(quick | {"tracking.experiment": experiment})
     path = tmp_path / "input.png"
@@ -30,7 +35,9 @@ def test_a_trained_model_loads_in_a_fresh_process(client, experiment, tmp_path):
     environment = os.environ | {"MLFLOW_TRACKING_URI": Store.current().uri}
     command = [sys.executable, "-c", LOAD, result.run_id, str(path)]
     loaded = json.loads(
-        subprocess.run(command, env=environment, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout
+        subprocess.run(command, env=environment, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout.splitlines()[
+            -1
+        ]
     )
     (expected,) = wdc.load(result.out).predict([path])
     assert loaded["names"] == list("0123456789")

@@ -2,14 +2,20 @@ import json
 import math
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.figures.examples import AWKWARD, details, epochs, trial
+from tests.figures.examples import AWKWARD, START, details, epochs, trial
 from tests.tracking.checks import FILES, artifacts, assert_mirrors, history, runs
 from wdc.errors import UserError
-from wdc.tracking import Recorder, fetch_model, fetch_settings, redact
+from wdc.records import Standing
+from wdc.sweep.record.ledger import read_files, read_sweep
+from wdc.sweep.record.results import standings
+from wdc.tracking import Recorder, fetch_model, fetch_record, fetch_settings, redact
+from wdc.tracking.content import legal_name, readable_names
+from wdc.tracking.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
 
@@ -39,6 +45,8 @@ def test_a_run_mirrors_its_trial(client, experiment, shared_home, tmp_path):
     assert run.data.tags["wdc.code"] and run.data.tags["version.torch"]
     assert artifacts(client, run) == {"model", "settings.json", "details.json", "confusion.svg", "bounds.svg"}
     assert (shared_home / "artifacts" / run_id / "artifacts" / "model" / "model.json").exists()
+    (data,) = (each.dataset for each in run.inputs.dataset_inputs)
+    assert (data.name, data.digest) == ("digits", "abc")
     assert fetch_settings(run_id) == done.settings
     assert (fetch_model(run_id, tmp_path / "new") / "model.safetensors").read_bytes() == b"weights"
 
@@ -70,15 +78,66 @@ def test_a_failed_trial_can_be_replayed_and_resumed_in_its_run(client, experimen
 
 def test_a_winner_is_tagged_until_it_is_beaten_and_a_run_says_how_to_repeat_it(client, experiment):
     with Recorder(experiment) as recorder:
-        recorder.sync(trial(), best=True)
+        recorder.sync(trial(), standing=Standing(True, (3, 5)))
         assert recorder.flush(120)
         run_id = recorder.run_id("trial")
         tags = client.get_run(run_id).data.tags
-        assert tags["wdc.best"] == "true" and tags["mlflow.note.content"].endswith(f"wdc train --from-run {run_id}")
+        assert (tags["wdc.best"], tags["wdc.tied_with"]) == ("true", "#3, #5")
+        for part in ("80.0% test", "tied with #3, #5", f"wdc train --from-run {run_id}", f"wdc predict {run_id}"):
+            assert part in tags["mlflow.note.content"]
         client.set_tag(run_id, "mlflow.note.content", "my own words")
         recorder.sync(trial())
     tags = client.get_run(run_id).data.tags
-    assert "wdc.best" not in tags and tags["mlflow.note.content"] == "my own words"
+    assert not {"wdc.best", "wdc.tied_with"} & {*tags} and tags["mlflow.note.content"] == "my own words"
+
+
+def test_a_run_has_the_times_at_which_its_trial_ran(client, experiment):
+    with Recorder(experiment) as recorder:
+        recorder.sync(trial(state="running", epochs=[]))
+        assert recorder.flush(120) and not runs(client, experiment)
+        recorder.sync(trial(state="interrupted", count=1))
+        assert recorder.flush(120)
+        recorder.sync(trial(state="pruned", ended=START + 200, pruned_because="it was slow"))
+    run = runs(client, experiment)["trial"]
+    assert (run.info.start_time, run.info.end_time) == (1000 * START, 1000 * (START + 200))
+    times = sorted(point.timestamp / 1000 - START for point in client.get_metric_history(run.info.run_id, "val/w2"))
+    assert times == [0, 60, 120, 180]
+    assert run.info.run_name.startswith("(pruned) ")
+    assert "pruned after epoch 3 of 20, because it was slow" in run.data.tags["mlflow.note.content"]
+
+
+def test_params_are_the_settings_that_applied_and_the_record_comes_back_whole(client, experiment):
+    done = trial(settings={"model.kind": "softmax", "train.seconds": 5, "critic.width": 7})
+    run_id = record(experiment, done, files=None, parent="parent")
+    params = client.get_run(run_id).data.params
+    assert {"model.pooling", "train.seconds"} <= {*params}
+    assert not {"tracking.experiment", "critic.width", "target.scale", "train.epochs"} & {*params}
+    assert fetch_record(run_id).params == done.params
+
+
+def test_cells_keep_readable_and_distinct_names():
+    cells = ["crop24 ×0.5", "fog+snow", "a=1, b=2", "a 1 b 2", "../..", "?", "a=1, b=2"]
+    expected = ["crop24 x0.5", "fog and snow", "a 1 b 2", "a 1 b 2 no. 2", "cell", "cell no. 2"]
+    assert list(readable_names(cells).values()) == expected == list(map(legal_name, expected))
+
+
+def test_the_releases_runs_are_brought_up_to_date_and_not_doubled(released_home):
+    def contents():
+        return {
+            key: (run.info.run_id, run.info.start_time, run.info.end_time, history(client, run, "val/accuracy"))
+            for key, run in runs(client, "old").items()
+        }
+
+    client, sweep = Store.current().open(), read_sweep("old")
+    before, places = contents(), standings(sweep)
+    with Recorder("old", sweep.key) as recorder:
+        for one in sweep.trials:
+            if one.finished:
+                recorder.sync(one, partial(read_files, sweep, one), places.get(one.key, Standing()))
+    assert contents() == before
+    winner = runs(client, "old")[next(iter(places))]
+    assert winner.data.tags["wdc.best"] == "true" and "wdc predict" in winner.data.tags["mlflow.note.content"]
+    assert (fetch_model(winner.info.run_id, released_home / "fetched") / "model.json").exists()
 
 
 def test_sync_takes_a_snapshot(client, experiment):
@@ -125,14 +184,15 @@ def test_the_parent_holds_the_summary_and_the_figures(client, experiment, tmp_pa
         with Recorder(experiment, "parent", {"trials": 2}) as recorder:
             for one in trials:
                 recorder.sync(one)
-            recorder.sync_parent("complete", trials, {AWKWARD: trials[0]})
+            recorder.sync_parent("complete", trials, {AWKWARD: trials[0]}, {"a": Standing(True, (9,))})
     found = runs(client, experiment)
     parent = found.pop("parent")
     assert {run.data.tags["mlflow.parentRunId"] for run in found.values()} == {recorder.run_id("parent")}
     assert found["a"].info.run_name.startswith("#7 ")
     assert (parent.info.status, parent.data.params) == ("FINISHED", {"sweep.trials": "2"})
     assert history(client, parent, "trials/failed") == [(0, 1)]
-    assert "| #7 | 90.0% | 80.0% |" in parent.data.tags["mlflow.note.content"]
+    assert parent.data.metrics["best/test/accuracy/x b _ 猫"] == 0.8
+    assert "| #7, tied with #9 | 90.0% | 80.0% |" in parent.data.tags["mlflow.note.content"]
     assert artifacts(client, parent) == {"summary.json", "best_by_cell.svg", "learning_curves.svg"}
     for fetch in (fetch_settings, lambda run_id: fetch_model(run_id, tmp_path)):
         with pytest.raises(UserError, match="parent run"):

@@ -6,10 +6,18 @@ from collections.abc import Mapping
 
 from wdc.records import Details, TrialRecord
 from wdc.tracking.content import Files
+from wdc.tracking.internals import CHECKS_ITS_OWN_INPUTS
 from wdc.tracking.provenance import versions
 from wdc.tracking.redact import redact
 
 _REQUIREMENTS = ("wdc", "torch", "torchvision", "mlflow")
+_INPUTS = [{"type": "string", "name": "file", "required": True}]
+_OUTPUTS = [
+    {"type": "string", "name": "label", "required": True},
+    {"type": "double", "name": "probability", "required": True},
+    {"type": "double", "name": "certified_radius", "required": False},
+    {"type": "string", "name": "file", "required": False},
+]
 
 
 def trial_files(trial: TrialRecord, given: Files) -> dict[str, bytes]:
@@ -35,10 +43,12 @@ def sweep_files(best: Mapping[str, TrialRecord]) -> dict[str, bytes]:
 
 
 def _pyfunc_files() -> dict[str, bytes]:
-    """Written directly, because `log_model` spends seconds in a subprocess to infer the requirements."""
+    """What MLflow needs to load the model."""
     flavor = {"loader_module": "wdc.tracking.pyfunc", "python_version": platform.python_version()}
     pins = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in _REQUIREMENTS]
+    signature = {"inputs": json.dumps(_INPUTS), "outputs": json.dumps(_OUTPUTS)}
+    card = {"flavors": {"python_function": flavor}, "signature": signature} | CHECKS_ITS_OWN_INPUTS
     return {
-        "model/MLmodel": json.dumps({"flavors": {"python_function": flavor}}, indent=2).encode(),  # JSON is YAML
+        "model/MLmodel": json.dumps(card, indent=2).encode(),  # JSON is YAML
         "model/requirements.txt": "".join(pins).encode(),
     }

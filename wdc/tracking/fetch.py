@@ -26,7 +26,7 @@ def fetch_record(run_id: str) -> TrialRecord:
     """A run's trial, with the last value of each metric in place of its epochs."""
     settings = fetch_settings(run_id)
     run = Store.current().open().get_run(run_id).data
-    params = {name: run.params.get(name) for name in settings}  # MLflow holds them as text, and leaves None out
+    params = {name: run.params.get(name, settings[name]) for name in settings}  # as text, and only those that applied
     typed = Config.build(params).flat()
     record = TrialRecord(
         key=run.tags[TRIAL_TAG],

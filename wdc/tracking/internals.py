@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+# In an MLmodel file. No signature allows both paths and arrays, and with this MLflow passes either on unchanged.
+CHECKS_ITS_OWN_INPUTS = {"is_signature_from_type_hint": True}
 _SQL_STORE = "mlflow.store.tracking.sqlalchemy_store"
 # The columns in which MLflow records an absolute place. It has no call that changes them.
 _PLACES = (

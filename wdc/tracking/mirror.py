@@ -4,18 +4,20 @@ Every write follows a read of the run, and the tags that say "up to date" are wr
 cut off anywhere, and the next one, from any process, adds exactly what is missing.
 """
 
+import json
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, RunTag
 
-from wdc.tracking.content import BEST_TAG, NOTE_TAG, SWEEP_TAG, TRIAL_TAG, Content, Files
+from wdc.tracking.content import NOTE_TAG, PASSING_TAGS, SWEEP_TAG, TRIAL_TAG, Content, Files, Point, digest
+from wdc.tracking.logged_model import log_model
 from wdc.tracking.provenance import provenance
-from wdc.tracking.redact import redact
 from wdc.tracking.store import Store
 
 STATUS = {
@@ -27,6 +29,8 @@ STATUS = {
 }
 _DIGEST_TAG = "wdc.digest"
 _FILES_TAG = "wdc.files"  # the state whose files are stored: a failed trial may be resumed and complete
+_NOTE_DIGEST_TAG = "wdc.note"  # of the description that wdc wrote, so that a user's own is left alone
+_MODEL_SCORES = ("test/accuracy", "robust/mean", "val/robust_accuracy")
 _BEHIND = "behind"  # a digest that matches no content
 _PAGE = 250
 
@@ -49,6 +53,7 @@ class Mirror:
         self._experiment_id = store.experiment_id(self._client, self._experiment)
         self._preloaded = preload
         self._doubtful: set[str] = set()
+        self._without_model: set[str] = set()  # the runs that were made here, and are sure to have none
         self.known = self._index("") if preload else {}
 
     def is_active(self) -> bool:
@@ -63,6 +68,9 @@ class Mirror:
 
     def push(self, content: Content, digest: str, files: Files | None, parent_id: str | None = None) -> None:
         """Create or update a run. `files` is called if the run lacks them."""
+        waits = content.key_tag == TRIAL_TAG and content.state in ("running", "interrupted") and not content.series
+        if waits and content.key not in self.known:
+            return  # a run's start cannot be changed later, so it is made once its trial has begun to run
         try:
             self._update(self._find_or_create(content, parent_id), content, digest, files, parent_id)
         except Exception:
@@ -78,7 +86,9 @@ class Mirror:
         if known:
             return self._client.get_run(known.run_id)
         tags = provenance() | {content.key_tag: content.key, "wdc.state": "running"} | content.tags | _under(parent_id)
-        return self._client.create_run(self._experiment_id, tags=tags, run_name=content.name)
+        run = self._client.create_run(self._experiment_id, _milliseconds(content.started), tags, content.name)
+        self._without_model.add(run.info.run_id)
+        return run
 
     def _index(self, filter_string: str) -> dict[str, Known]:
         """The matching runs by key. An empty twin, from a request that arrived after its retry, is deleted."""
@@ -105,13 +115,14 @@ class Mirror:
     def _update(self, run: Run, content: Content, digest: str, files: Files | None, parent_id: str | None) -> None:
         run_id, stored = run.info.run_id, run.data.tags
         tags = content.tags | _under(parent_id) | {"mlflow.runName": content.name}
-        if content.replay and NOTE_TAG not in stored:  # the user may have written a description since
-            tags[NOTE_TAG] = f"To run this trial again:\n\n    {redact(content.replay(run_id))}"
+        tags |= _description(run, content)
         is_new = _DIGEST_TAG not in stored
         # Params cannot be changed, so one that differs after a resume, such as the device, keeps its first value.
         params = [Param(name, value) for name, value in content.params.items() if name not in run.data.params]
         self._client.log_batch(run_id, _new_metrics(run, content), params, _changed(tags, stored), synchronous=True)
-        for name in ("wdc.error", BEST_TAG):
+        if content.data and not (run.inputs and run.inputs.dataset_inputs):
+            self._client.log_inputs(run_id, [_dataset(*content.data)])
+        for name in PASSING_TAGS:
             if name in stored and name not in tags:
                 self._client.delete_tag(run_id, name)
 
@@ -120,47 +131,81 @@ class Mirror:
         try:
             if is_sweep or is_new or content.state != "running":
                 uploads = {name: text.encode(errors="replace") for name, text in content.documents.items()}
-                self._upload(run_id, uploads)
+                with _as_folder(uploads) as folder:
+                    self._client.log_artifacts(run_id, str(folder))
             if files and (is_sweep or stored.get(_FILES_TAG) != content.state):
-                self._upload(run_id, files())
+                self._store_files(run, content, files())
                 closing[_FILES_TAG] = content.state
             closing[_DIGEST_TAG] = digest
         finally:  # a run gets its true state even if its files cannot be stored
-            self._set_status(run, STATUS[content.state])
+            self._set_status(run, STATUS[content.state], _milliseconds(content.last_seen))
             self._client.log_batch(run_id, tags=_changed(closing, stored), synchronous=True)
         self.known[content.key] = Known(run_id, digest, _has_files(stored | closing))
 
-    def _set_status(self, run: Run, status: str) -> None:
-        if status == run.info.status:
-            return
+    def _set_status(self, run: Run, status: str, end: int | None) -> None:
         if status == "RUNNING":
-            self._client.update_run(run.info.run_id, status)
-        else:
-            self._client.set_terminated(run.info.run_id, status)
+            if run.info.status != status:
+                self._client.update_run(run.info.run_id, status)
+        elif run.info.status != status or end not in (None, run.info.end_time):
+            self._client.set_terminated(run.info.run_id, status, end)
 
-    def _upload(self, run_id: str, files: Mapping[str, bytes]) -> None:
-        with tempfile.TemporaryDirectory(prefix="wdc-") as folder:
-            for name, data in files.items():
-                path = Path(folder, name)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
-            self._client.log_artifacts(run_id, folder)
+    def _store_files(self, run: Run, content: Content, files: Mapping[str, bytes]) -> None:
+        with _as_folder(files) as folder:
+            self._client.log_artifacts(run.info.run_id, str(folder))
+            if (folder / "model").is_dir():
+                first_attempt = run.info.run_id in self._without_model
+                self._without_model.discard(run.info.run_id)
+                scores = [_metric(run, point) for point in content.series if point.name in _MODEL_SCORES]
+                log_model(self._client, run, content.model_name, folder / "model", scores, first_attempt)
+
+
+@contextmanager
+def _as_folder(files: Mapping[str, bytes]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="wdc-") as folder:
+        for name, data in files.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        yield Path(folder)
 
 
 def _new_metrics(run: Run, content: Content) -> list[Metric]:
-    """The points past each metric's last stored step.
-
-    MLflow drops a point that it already holds only if the timestamp is equal too, so that depends on the step
-    alone. A request that arrives after its retry then doubles nothing.
-    """
+    """The points past each metric's last stored step."""
     last = {metric.key: metric.step for metric in run.data.to_proto().metrics}
-    points = [(name, step, value) for name, step, value in content.series if step > last.get(name, -1)]
+    points = [point for point in content.series if point.step > last.get(point.name, -1)]
     points += [
-        (name, last.get(name, -1) + 1, value)
+        Point(name, last.get(name, -1) + 1, value, content.last_seen)
         for name, value in content.gauges.items()
         if run.data.metrics.get(name) != value
     ]
-    return [Metric(name, value, run.info.start_time + step, step) for name, step, value in points]
+    return [_metric(run, point) for point in points]
+
+
+def _metric(run: Run, point: Point) -> Metric:
+    """MLflow drops a point that it already holds only if the timestamp is equal too, so none is read from the clock.
+
+    A request that arrives after its retry then doubles nothing.
+    """
+    return Metric(point.name, point.value, _milliseconds(point.time) or run.info.start_time + point.step, point.step)
+
+
+def _milliseconds(seconds: float | None) -> int | None:
+    return None if seconds is None else round(1000 * seconds)
+
+
+def _description(run: Run, content: Content) -> dict[str, str]:
+    """The tags of a trial's description, unless the user has written one."""
+    stored = run.data.tags
+    if not content.describe or (stored.get(NOTE_TAG) and digest(stored[NOTE_TAG]) != stored.get(_NOTE_DIGEST_TAG)):
+        return {}
+    text = content.describe(run.info.run_id)
+    return {NOTE_TAG: text, _NOTE_DIGEST_TAG: digest(text)}
+
+
+def _dataset(source: str, fingerprint: str) -> DatasetInput:
+    name = (Path(source).name or source)[:200]
+    dataset = Dataset(name, fingerprint[:32], source_type="local", source=json.dumps({"uri": source}))
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
 
 
 def _changed(tags: Mapping[str, str], stored: Mapping[str, str]) -> list[RunTag]:

@@ -3,14 +3,15 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from wdc.records import State, TrialRecord
+from wdc.records import Standing, State, TrialRecord
 from wdc.tracking.artifacts import sweep_files, trial_files
-from wdc.tracking.content import Content, Files, digest, sweep_content, trial_content
+from wdc.tracking.content import Content, Files, Summary, digest, sweep_content, trial_content
 from wdc.tracking.outbox import Outbox, UnreachableError
 from wdc.tracking.redact import redact, redact_message
 from wdc.tracking.store import Store
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from wdc.tracking.mirror import Mirror
 
 _FINAL_STATES = ("complete", "pruned", "failed")
+_UNPLACED = Standing()
 _RUNNING_DELAY = 5.0  # so that fast epochs share a request, and a short trial needs only one
 _STALL_SECONDS = 180.0  # room for MLflow's import and a new store on a busy machine
 
@@ -43,6 +45,7 @@ class Recorder:
         self._parent_key = parent_key
         self._parent_params = dict(parent_params or {})
         self._patience = patience
+        self._made = time.time()
         self._mirror: Mirror | None = None
         self._files: dict[str, Files] = {}
         self._problem = ""
@@ -65,26 +68,32 @@ class Recorder:
         """Whether MLflow holds everything that was synced."""
         return len(self._outbox) == 0
 
-    def sync(self, trial: TrialRecord, files: Files | None = None, best: bool = False) -> None:
+    def sync(self, trial: TrialRecord, files: Files | None = None, standing: Standing = _UNPLACED) -> None:
         """Have the trial's run mirror the record as it is now.
 
         `files` gives the model and the details by artifact name. The background thread calls it once the state
-        is final, unless the run already has them. `best` marks the winner of a cell.
+        is final, unless the run already has them.
         """
         if trial.state not in _FINAL_STATES:
             files = None
         elif files := files or self._files.get(trial.key):
             self._files[trial.key] = files  # in case a later call without them takes this one's place in the queue
         snapshot = json.dumps(trial.model_dump(), sort_keys=True, default=str)
-        push = partial(self._push_trial, trial.key, snapshot, files, best)
+        push = partial(self._push_trial, trial.key, snapshot, files, standing)
         self._outbox.put(trial.key, partial(self._deliver, push), _RUNNING_DELAY if trial.state == "running" else 0)
 
-    def sync_parent(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> None:
-        """Have the parent run show the sweep's state and summary and, once the sweep has stopped, its figures."""
+    def sync_parent(
+        self,
+        state: State,
+        trials: Sequence[TrialRecord],
+        best: Mapping[str, TrialRecord],
+        standings: Mapping[str, Standing] | None = None,
+    ) -> None:
+        """Have the parent run show the sweep's state and summary and, once the sweep has ended, its figures."""
         best = {redact(cell): trial for cell, trial in best.items()}
-        content = self._parent_content(state, trials, best)
+        content = self._parent_content(Summary(state, trials, best, standings or {}))
         files = None
-        if best and state != "running":
+        if best and state in _FINAL_STATES:  # a driver that is being stopped has no time to draw
             files = partial(sweep_files, {cell: trial.model_copy(deep=True) for cell, trial in best.items()})
         self._outbox.put(content.key, partial(self._deliver, partial(_push_parent, content, files)))
 
@@ -97,10 +106,10 @@ class Recorder:
         known = self._mirror.known.get(key) if self._mirror else None
         return known.run_id if known else None
 
-    def _parent_content(self, state: State, trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord]) -> Content:
+    def _parent_content(self, summary: Summary) -> Content:
         if self._parent_key is None:
             raise ValueError("This recorder was given no parent_key.")
-        return sweep_content(self._parent_key, self._experiment, self._parent_params, state, trials, best)
+        return sweep_content(self._parent_key, self._experiment, self._parent_params, self._made, summary)
 
     def _deliver(self, push: Callable[["Mirror"], None]) -> None:
         """Run `push`, and tell a failure of the whole store from a failure of this one record."""
@@ -124,17 +133,17 @@ class Recorder:
 
         return Mirror(client, self._store, self._experiment, preload=self._parent_key is not None)
 
-    def _push_trial(self, key: str, snapshot: str, files: Files | None, best: bool, mirror: "Mirror") -> None:
+    def _push_trial(self, key: str, snapshot: str, files: Files | None, standing: Standing, mirror: "Mirror") -> None:
         parent_id = None
         if self._parent_key is not None:
             if self._parent_key not in mirror.known:
-                _push_parent(self._parent_content("running", [], {}), None, mirror)
+                _push_parent(self._parent_content(Summary("running", [], {}, {})), None, mirror)
             parent_id = mirror.known[self._parent_key].run_id
-        version = digest(f"{parent_id}{snapshot}{'best' * best}")
+        version = digest(f"{parent_id}{snapshot}{standing}")
         if not mirror.is_current(key, version, needs_files=files is not None):
             trial = TrialRecord.model_validate(json.loads(snapshot))
             artifacts = partial(trial_files, trial, files) if files else None
-            mirror.push(trial_content(trial, parent_id is not None, best), version, artifacts, parent_id)
+            mirror.push(trial_content(trial, parent_id is not None, standing), version, artifacts, parent_id)
         if files:
             self._files.pop(key, None)
 

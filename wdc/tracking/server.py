@@ -4,6 +4,7 @@ import os
 import socket
 import warnings
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from starlette.requests import Request
@@ -13,13 +14,10 @@ from wdc.errors import UserError
 from wdc.tracking.internals import server_application
 from wdc.tracking.redact import redact_message
 from wdc.tracking.store import Store
+from wdc.tracking.view import first_page, preferences
 
 HOST = "127.0.0.1"
 _USUAL_PORTS = range(5000, 5020)
-_PREFERENCES = b"""<script>
-localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
-localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
-</script>"""
 
 
 def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> None:
@@ -31,7 +29,8 @@ def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> No
     with _listen(port) as listener:
         os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
         try:
-            newest = store.open().search_experiments(max_results=1, order_by=["creation_time DESC"])
+            client = store.open()
+            page = first_page(client)
         except Exception as error:
             raise UserError(f"Cannot open {store}: {redact_message(str(error))}") from None
 
@@ -39,14 +38,15 @@ def serve(store: Store, port: int | None, on_ready: Callable[[str], None]) -> No
         import uvicorn
 
         app = server_application(store.uri, store.artifacts)
-        app.middleware("http")(_for_training)
+        app.middleware("http")(partial(_for_training, partial(preferences, client)))
         config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)
-        page = f"/#/experiments/{newest[0].experiment_id}/runs" if newest else ""
         on_ready(f"http://{HOST}:{listener.getsockname()[1]}{page}")
         uvicorn.Server(config).run([listener])
 
 
-async def _for_training(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _for_training(
+    script: Callable[[], bytes], request: Request, proceed: Callable[[Request], Awaitable[Response]]
+) -> Response:
     """Adapt the UI where MLflow has no switch: start on the pages that show runs, and keep its chat assistant off."""
     if "/mlflow/assistant" in request.url.path:  # it would call language-model services
         return Response(status_code=404)
@@ -55,7 +55,7 @@ async def _for_training(request: Request, proceed: Callable[[Request], Awaitable
         return response
     page = b"".join([chunk async for chunk in response.body_iterator])
     del response.headers["content-length"]
-    return Response(page.replace(b"</head>", _PREFERENCES + b"</head>", 1), headers=response.headers)
+    return Response(page.replace(b"</head>", script() + b"</head>", 1), headers=response.headers)
 
 
 def _listen(wanted: int | None) -> socket.socket:

@@ -104,7 +104,7 @@ class Trial:
             progress.seconds = metrics["speed/seconds"] = time.perf_counter() - origin
             progress.seconds, metrics = self.world.from_first((progress.seconds, metrics))
             progress.done = epoch > 0 and self._share_done(progress.seconds) >= 1
-            self.history.append(EpochRecord(epoch=epoch, metrics=metrics))
+            self.history.append(EpochRecord(epoch=epoch, metrics=metrics, time=time.time()))
             yield self.history[-1]
 
     def step(self, batch: Tensor, epoch: int, share_done: float) -> Tensor:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from wdc.records import State
+from wdc.records import Standing, State
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.ledger import Ledger, read_files, sweep_folder
-from wdc.sweep.record.results import Progress, SweepTrial, best_by_cell
+from wdc.sweep.record.results import Progress, SweepTrial, standings
 from wdc.sweep.record.run_ids import read_run_ids, write_run_ids
 from wdc.sweep.record.updates import Update, checkpoint_name
 from wdc.sweep.search.studies import Journal
@@ -32,7 +32,7 @@ class Books(ExitStack):
         self._journal: Journal | None = None
         self._recorder: Recorder | None = None
         self._summarised = 0.0
-        self._winners: set[str] = set()
+        self._standings: dict[str, Standing] = {}
         self._unnoted: list[SweepTrial] = []  # failed trials whose run ids `wdc status` does not know yet
 
     def begin(self) -> None:
@@ -72,7 +72,8 @@ class Books(ExitStack):
             # A trial that lost its checkpoint has run its epochs again, and the ledger keeps their first values.
             rerun = update.epochs[-1].metrics if update.epochs and update.epochs[-1] != trial.epochs[-1] else {}
             self._ledger.add_files(trial, update.files)
-            self._ledger.set_state(trial, update.state, rerun | update.final, update.error)
+            reason = self._why_pruned(trial) if update.state == "pruned" else None
+            self._ledger.set_state(trial, update.state, rerun | update.final, update.error, reason)
             self.storage.delete(checkpoint_name(trial.key))
             if self._journal:
                 self._journal.add(trial)
@@ -113,19 +114,26 @@ class Books(ExitStack):
     def _sync(self, trial: SweepTrial) -> None:
         if self._recorder:
             files = partial(read_files, self.sweep, trial) if trial.state != "failed" else None
-            self._recorder.sync(trial, files, best=trial.key in self._winners)
+            self._recorder.sync(trial, files, self._standings.get(trial.key, Standing()))
 
     def _summarise(self, state: State) -> None:
         self._summarised = time.monotonic()
         if not self._recorder:
             return
-        best = {cell: found.trial for cell, found in best_by_cell(self.sweep).items()}
-        former, self._winners = self._winners, {trial.key for trial in best.values()}
+        former, self._standings = self._standings, standings(self.sweep)
         for trial in self.sweep.trials:
-            if (trial.key in former) != (trial.key in self._winners):
+            if former.get(trial.key) != self._standings.get(trial.key):
                 self._sync(trial)
-        # The best trials bring figures with them, which a driver that is being stopped has no time to draw.
-        self._recorder.sync_parent(state, self.sweep.trials, {} if state == "interrupted" else best)
+        leaders = {trial.key: trial for trial in self.sweep.trials if trial.key in self._standings}
+        best = {leaders[key].cell: leaders[key] for key, standing in self._standings.items() if standing.best}
+        self._recorder.sync_parent(state, self.sweep.trials, best, self._standings)
+
+    def _why_pruned(self, trial: SweepTrial) -> str:
+        objective = self.sweep.objectives[0]
+        own = f"its {objective.name} of {objective.value(trial):.3g}"
+        if self._plan.search.pruner == "hyperband":
+            return f"{own} was not among the best that Hyperband had seen at that epoch"
+        return f"{own} was worse than the median of its cell's complete trials at that epoch"
 
     def _note_run_ids(self) -> None:
         if recorder := self._recorder:

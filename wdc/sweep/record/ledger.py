@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import shlex
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -112,9 +113,15 @@ class Ledger:
             self._append({"event": "epoch", "number": trial.number, "record": record.model_dump()}, durable=False)
 
     def set_state(
-        self, trial: SweepTrial, state: State, final: Mapping[str, float] | None = None, error: str | None = None
+        self,
+        trial: SweepTrial,
+        state: State,
+        final: Mapping[str, float] | None = None,
+        error: str | None = None,
+        pruned_because: str | None = None,
     ) -> None:
-        self._append({"event": "state", "number": trial.number, "state": state, "final": final or {}, "error": error})
+        event = {"event": "state", "number": trial.number, "state": state, "final": final or {}, "error": error}
+        self._append(event | {"pruned_because": pruned_because, "time": time.time()})
 
     def add_files(self, trial: SweepTrial, files: Mapping[str, bytes]) -> None:
         for name, content in files.items():
@@ -194,3 +201,4 @@ def _apply(sweep: SweepRecord, event: dict[str, Any]) -> None:
         sweep.trials[event["number"]].epochs.append(EpochRecord.model_validate(event["record"]))
     elif not (trial := sweep.trials[event["number"]]).finished:
         trial.final, trial.error, trial.state = event["final"], event["error"], event["state"]
+        trial.pruned_because, trial.ended = event.get("pruned_because"), event.get("time") if trial.finished else None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from wdc.metrics import Direction
-from wdc.records import State, TrialRecord
+from wdc.records import Standing, State, TrialRecord
 
 FINAL_STATES = ("complete", "pruned", "failed")
 
@@ -140,6 +140,17 @@ def best_by_cell(sweep: SweepRecord) -> dict[str, Best]:
             repeats[trial.repeat_of].append(trial)
     winners = {cell: best_trial(trials, sweep.objectives) for cell, trials in sweep.by_cell().items()}
     return {cell: Best(trial, repeats[trial.key]) for cell, trial in winners.items() if trial}
+
+
+def standings(sweep: SweepRecord) -> dict[str, Standing]:
+    """The best trial of each cell and those that equal it on every objective, by their keys."""
+    found = {}
+    for trials in sweep.by_cell().values():
+        order = ranked(trials, sweep.objectives)
+        top = [trial for trial in order if _scores(trial, sweep.objectives) == _scores(order[0], sweep.objectives)]
+        for trial in top:
+            found[trial.key] = Standing(trial is top[0], tuple(other.number for other in top if other is not trial))
+    return found
 
 
 def pareto_front(sweep: SweepRecord) -> dict[str, list[SweepTrial]]:

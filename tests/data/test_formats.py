@@ -1,5 +1,6 @@
 """No channel, bit, sign or digit of a file is lost, and a damaged file is named."""
 
+import base64
 import struct
 
 import imagecodecs
@@ -23,6 +24,16 @@ IMAGE, CLOUD = InputSpec("image", (3, 9, 10), lossless=True), InputSpec("cloud",
 CORNERS = [(0, 0, 0), (2, 0, 0), (2, 1, 0), (1, 2, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)]
 CORNERS += [(0, 0, 2), (2, 0, 2), (0, 2, 2)]
 FACES = [range(5), range(5, 9), range(9, 12)]
+# Red beside blue. The installed decoder cannot encode.
+HEIC = """
+AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAXxtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAACJpbG9jAAAAAERA
+AAEAAQAAAAABoAABAAAAAAAAAI8AAAAjaWluZgAAAAAAAQAAABVpbmZlAgAAAAABAABodmMxAAAAAA5waXRtAAAAAAABAAAA/GlwcnAAAADcaXBjbwAA
+AHVodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQApQgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbq
+rprm4CGgwIAAAAyAAAADAIRiAAEABkQBwXPBiQAAABNjb2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAABAAAAAQAAAAChjbGFwAAAAIAAAAAEAAAAQ
+AAAAAf///+AAAAAC////0AAAAAIAAAAQcGl4aQAAAAADCAgIAAAAGGlwbWEAAAAAAAAAAQABBYECAwWEAAAAl21kYXQAAACLKAGvEyGclgj1JyL//2q6
+n/rQWf9v93Rf/Rtj78dnL/xcianG9MLo4I2r/ossSUz+zOl1rwPGqz3AqVo6vSar2ishRfwm0eQJKD1QqqZRQqluraJ4b5F6o6K6sQOik/N7/iwGy37G
+y4MqBhZoodjrTEPSuBr7/ZxV3V0wb90n5vf8WCG5IPBBr5Ha0A==
+"""
 
 
 def text(rows, start=""):
@@ -43,7 +54,8 @@ OFF = "OFF\n# a comment\n12 3 0\n" + text(CORNERS) + text((len(face), *face) for
 MESHES = {
     "text.ply": ply("ascii", FACES),
     "binary.ply": ply("binary_little_endian", FACES),
-    "newline.ply": ply("binary_little_endian", [(0, 1, 2), (0, 2, 3), (0, 3, 4), (5, 6, 7), (5, 7, 8), FACES[2]]) + b"\n",
+    "newline.ply": ply("binary_little_endian", [(0, 1, 2), (0, 2, 3), (0, 3, 4), (5, 6, 7), (5, 7, 8), FACES[2]])
+    + b"\n",
     "mixed.off": OFF.encode(),
     "relative.obj": "".join(
         text((CORNERS[at] for at in face), "v ") + text([range(-len(face), 0)], "f ") for face in FACES
@@ -66,7 +78,7 @@ MESHES = {
         (DEEP[..., 0].astype("i2") - 900, {"byteorder": ">"}, DEEP[..., :1] - 900.0),
         (np.rot90(DEEP[..., 0]), {"extratags": [(274, "H", 1, 6)]}, DEEP[..., :1]),
     ],
-    ids="12-bit planar stack float bands near-infrared alpha white-is-zero int8 int16 turned".split(),
+    ids=["12-bit", "planar", "stack", "float", "bands", "infrared", "alpha", "inverted", "int8", "int16", "turned"],
 )
 def test_a_tiff_keeps_its_values(tmp_path, stored, options, expected):
     tifffile.imwrite(tmp_path / "a.tif", stored.astype("u2") if stored.dtype == int else stored, **options)
@@ -81,6 +93,13 @@ def test_colour_keeps_sixteen_bits(tmp_path, name):
     else:
         imagecodecs.imwrite(tmp_path / name, pixels)
     assert np.array_equal(read(tmp_path / name, IMAGE), pixels)
+
+
+def test_a_heic_photograph_is_read(tmp_path):
+    (tmp_path / "a.HEIC").write_bytes(base64.b64decode(HEIC))
+    pixels = read(tmp_path / "a.HEIC", IMAGE)
+    assert pixels.shape == (16, 32, 3)
+    assert np.allclose(pixels[8, [4, 28]], [(200, 30, 30), (30, 30, 200)], atol=8)
 
 
 @pytest.mark.parametrize(

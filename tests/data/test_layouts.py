@@ -126,11 +126,19 @@ READ = {
         "test_images/",
     ),
     "chunks": (
-        ["images_001/images/{a,c}.png", "images_002/images/{b,d}.png", {"Data_Entry.csv": f"Image Index,Finding\n{ROWS}"}],
+        [
+            "images_001/images/{a,c}.png",
+            "images_002/images/{b,d}.png",
+            {"Data_Entry.csv": f"Image Index,Finding\n{ROWS}"},
+        ],
         ALL,
         "",
     ),
-    "hub metadata": (["{train,test}/{a,b,c,d}.png", dict.fromkeys(expand("{train,test}/metadata.jsonl"), HUB)], TWO, ""),
+    "hub metadata": (
+        ["{train,test}/{a,b,c,d}.png", dict.fromkeys(expand("{train,test}/metadata.jsonl"), HUB)],
+        TWO,
+        "",
+    ),
     "one-hot": (
         ["{train,valid,test}/{a,b,c,d}.png", dict.fromkeys(expand("{train,valid,test}/_classes.csv"), HOT)],
         THREE,
@@ -141,7 +149,11 @@ READ = {
         HALVES,
         "",
     ),
-    "a table of clouds": (["scans/{a,b,c,d}.txt", {"labels.csv": f"file,label\n{ROWS}".replace("png", "txt")}], ALL, ""),
+    "a table of clouds": (
+        ["scans/{a,b,c,d}.txt", {"labels.csv": f"file,label\n{ROWS}".replace("png", "txt")}],
+        ALL,
+        "",
+    ),
     "a table that agrees": ([PETS, {"t.csv": lines("file,label", "cat/{0,1}.png,0", "dog/{0,1}.png,1")}], ALL, ""),
 }
 
@@ -149,7 +161,7 @@ READ = {
 REFUSED = {
     "labels in file names": (["train/{cat,dog}.{0,1}.png", "test1/0.png"], "no class folders.*\n.*CSV table"),
     "chunks without a table": (["images_00{1,2}/{0,1}.png"], "do not look like classes"),
-    "batches without a table": (["{part,batch}_{1,2}/{0,1}.png"], "do not look like classes"),
+    "batches without a table": (["batch_{1,2}/{0,1}.png"], "do not look like classes"),
     "most in no class": ([PETS, "{a,b,c,d,e}.png"], "no class folder", {"layout": "folders"}, ALL),
     "versions": ([f"{{color,grayscale}}/{PETS}"], "data.subset=color", {"subset": "color"}, ALL),
     "two sets of splits": ([f"{{a,b}}/{{train,test}}/{PETS}"], "data.subset=b", {"subset": "b"}, TWO),
@@ -251,5 +263,5 @@ def test_variants_in_array_files_are_never_merged(rng, tmp_path):
     with pytest.raises(UserError, match=r"(?s)data.subset=objectdataset .*25rot.*scale75"):
         found(root)
     assert found(root, subset="objectdataset_augmentedrot_scale75")[0] == "train: 1 0, 1 2; test: 1 0, 1 2"
-    with pytest.raises(UserError, match="data.subset"):
+    with pytest.raises(UserError, match=r"data\.subset"):
         found(root, subset="objects")

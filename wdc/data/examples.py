@@ -13,7 +13,14 @@ from wdc.errors import UserError
 TRAIN, VAL, TEST = range(3)
 MAX_EXAMPLES = 10_000_000
 MAX_CLASSES = 1_000
+INPUT_NAMES = (
+    *("img", "image", "images", "points", "cloud", "pointcloud", "point_cloud", "xyz", "pos", "pc"),
+    *("x", "data", "inputs", "coords", "vertices"),
+)
+LABEL_NAMES = ("label", "labels", "fine_label", "y", "target", "targets", "class", "category")
 
+Places = dict[str, tuple[str, int]]
+"""Each file's label and split."""
 Example = tuple[str, Any]
 """A name for messages, and a path, an encoded image, a Pillow image or an array."""
 

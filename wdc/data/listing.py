@@ -14,13 +14,13 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
     | {".pbm", ".pgm", ".ppm"}
 )
-MESH_SUFFIXES = frozenset((".off", ".ply", ".obj", ".stl", ".glb"))
 TEXT_SUFFIXES = frozenset((".xyz", ".txt", ".csv", ".tsv", ".pts"))
-CLOUD_SUFFIXES = MESH_SUFFIXES | TEXT_SUFFIXES | {".las", ".laz", ".pcd"}
+CLOUD_SUFFIXES = TEXT_SUFFIXES | {".off", ".ply", ".obj", ".stl", ".glb", ".las", ".laz", ".pcd"}
 NUMPY_SUFFIXES = frozenset((".npy", ".npz"))
 EXAMPLE_SUFFIXES = IMAGE_SUFFIXES | CLOUD_SUFFIXES | NUMPY_SUFFIXES
+TABLE_SUFFIXES = frozenset((".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet"))
 MAX_FILE_BYTES = 2**30
-_DOCUMENT = re.compile(r"(readme|licen[sc]e|notes)(\.\w+)?\.txt")
+_DOCUMENT = re.compile(r"(^|/)(readme|licen[sc]e|notes|citation)((\.\w+)?\.(txt|md|cff))?$", re.IGNORECASE)
 _SYSTEM_NAMES = frozenset(("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir", "icon\r"))
 
 
@@ -79,8 +79,12 @@ def parent(name: str) -> str:
 
 def is_example(name: str) -> bool:
     """Whether a file's name promises an image, a mesh or a cloud."""
-    ending = suffix(name)
-    return ending in EXAMPLE_SUFFIXES and not (ending == ".txt" and _DOCUMENT.fullmatch(Path(name).name.lower()))
+    return (ending := suffix(name)) in EXAMPLE_SUFFIXES and not (ending == ".txt" and _DOCUMENT.search(name))
+
+
+def is_document(name: str) -> bool:
+    """Whether a file describes the data, so that nobody needs to be told that it is left out."""
+    return bool(_DOCUMENT.search(name)) or ("/" not in name and suffix(name) not in EXAMPLE_SUFFIXES | TABLE_SUFFIXES)
 
 
 def stamp(path: Path) -> str:

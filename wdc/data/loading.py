@@ -25,7 +25,7 @@ def load_data(config: DataConfig) -> Data:
     config = locate(config)
     entry = open_entry(config)
     data = split_entry(entry, config)
-    for note in notes_on(entry, data):
+    for note in notes_on(entry, data, config):
         logger.warning(note)
     if obstacle := _obstacle_to_training(data):
         raise UserError(f"{config.source} {obstacle}")

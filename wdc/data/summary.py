@@ -27,11 +27,12 @@ def reading_of(entry: Entry, source: str) -> str:
     return printable(f"{Path(source).name} ({entry.layout}): {form}")
 
 
-def notes_on(entry: Entry, data: Data) -> list[str]:
+def notes_on(entry: Entry, data: Data, config: DataConfig) -> list[str]:
     """What was left out, and what else a user should know before trusting a score."""
     notes = list(entry.notes)
     given = entry.digests[entry.parts == TRAIN]
-    if (copies := len(given) - len(np.unique(given))) and not np.isin((VAL, TEST), entry.parts).all():
+    drawn = config.group_copies and not np.isin((VAL, TEST), entry.parts).all()
+    if drawn and (copies := len(given) - len(np.unique(given))):
         notes.append(f"Exact copies of other examples: {copies:,}. The splits that wdc drew score none of them.")
     for name, split, earlier, kinds in (
         ("validation", data.val, data.train.digests, "training"),
@@ -64,6 +65,6 @@ def describe(entry: Entry, data: Data, config: DataConfig) -> dict[str, Any]:
         "resized": any(tuple(size) != form for size in entry.sizes),
         "value_range": entry.values,
         "scale": data.spec.scale,
-        "notes": notes_on(entry, data),
+        "notes": notes_on(entry, data, config),
         "fingerprint": data.fingerprint,
     }

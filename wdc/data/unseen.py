@@ -61,7 +61,7 @@ def _held_out(config: DataConfig, model: TrainedOn, spec: InputSpec, at_home: bo
                 if split_entry(entry, reading).fingerprint == model.fingerprint:
                     entry = entry if form == spec else open_entry(reading, spec, as_format_1)
                     data = split_entry(entry, reading)
-                    for note in entry.notes if model.seen is None else notes_on(entry, data):
+                    for note in notes_on(entry, data, reading):
                         logger.warning(note)
                     return data
     return None

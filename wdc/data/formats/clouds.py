@@ -49,3 +49,8 @@ def finite(points: np.ndarray) -> np.ndarray:
         wrong = np.flatnonzero(~np.isfinite(points).all(axis=1))
         raise ValueError(f"NaN or infinite coordinates in {len(wrong)} of its points, first in point {wrong[0] + 1}")
     return points
+
+
+def check_count(promised: int, found: int, things: str) -> None:
+    if found < promised:
+        raise ValueError(f"it is cut short: it promises {promised:,} {things} and has {found:,}")

@@ -1,43 +1,34 @@
 """The images that Pillow would narrow or refuse: more than 8 bits, signs, floats or extra bands."""
 
-from io import BytesIO
-from pathlib import Path
+import re
+from typing import BinaryIO
 
 import numpy as np
 
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_JPEG2000_STARTS = (b"\0\0\0\x0cjP  ", b"\xffO\xffQ")
 _MAX_VALUES = 2**29
-# For each orientation of a TIFF: whether its rows are columns, and then the direction of the rows and the columns.
-_ORIENTATIONS = {
-    2: (0, 1, -1),
-    3: (0, -1, -1),
-    4: (0, -1, 1),
-    5: (1, 1, 1),
-    6: (1, 1, -1),
-    7: (1, -1, -1),
-    8: (1, -1, 1),
-}
+_DEEP_PPM = re.compile(rb"P6\s+(\d+)\s+(\d+)\s+(\d{4,5})\s")
 
 
-def read_deep(file: Path | bytes, start: bytes) -> np.ndarray | None:
+def read_deep(file: BinaryIO, start: bytes) -> np.ndarray | None:
     """[height, width, bands] of a file that begins with `start`, or None if Pillow reads all of it."""
-    if start.startswith(_TIFF_STARTS):
+    if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return _read_tiff(file)
     if start.startswith(b"\x89PNG") and start[24:25] == b"\x10" and start[25] != 0:  # 16 bits, and not plain grey
         from imagecodecs import png_decode
 
-        return _opaque(png_decode(file if isinstance(file, bytes) else file.read_bytes()))
-    if start.startswith(_JPEG2000_STARTS):
+        return _opaque(png_decode(file.read()))
+    if start.startswith((b"\0\0\0\x0cjP  ", b"\xffO\xffQ")):
         from imagecodecs import jpeg2k_decode
 
-        pixels = jpeg2k_decode(file if isinstance(file, bytes) else file.read_bytes())
+        pixels = jpeg2k_decode(file.read())
         return pixels if pixels.ndim == 3 and pixels.dtype != np.uint8 else None
     if is_heic(start):
-        import pi_heif
+        from pi_heif import open_heif
 
-        image = pi_heif.open_heif(file, convert_hdr_to_8bit=False)
+        image = open_heif(file, convert_hdr_to_8bit=False)
         return _opaque(np.atleast_3d(np.asarray(image))) if image.info["bit_depth"] > 8 else None
+    if ppm := _DEEP_PPM.match(start):
+        return np.frombuffer(file.read(), ">u2", offset=ppm.end()).reshape(int(ppm[2]), int(ppm[1]), 3)
     return None
 
 
@@ -57,31 +48,32 @@ def _opaque(pixels: np.ndarray) -> np.ndarray:
     return on_white(pixels) if pixels.shape[2] in (2, 4) else pixels
 
 
-def _read_tiff(file: Path | bytes) -> np.ndarray | None:
+def _read_tiff(file: BinaryIO) -> np.ndarray | None:
+    """The bands are a pixel's samples, or the pages of a grey stack."""
     from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
-    with TiffFile(BytesIO(file) if isinstance(file, bytes) else file) as tiff:
+    with TiffFile(file) as tiff:
         series, page = tiff.series[0], tiff.series[0].keyframe
         grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-        alike = [page for page in tiff.pages if page.shape == series.shape] if len(tiff.series) > 1 else []
-        stacked = grey and (series.size > page.size or len(alike) > 1)
+        # A stack that was written page by page is a series for each page.
+        loose = [page for page in tiff.pages if page.shape == series.shape] if grey and len(tiff.series) > 1 else []
+        stacked = len(loose) > 1 or (grey and series.size > page.size)
         alpha = [kind for kind in page.extrasamples if kind != EXTRASAMPLE.UNSPECIFIED]
-        bands = page.samplesperpixel - len(alpha) > (1 if grey else 3)
-        shallow = page.dtype in (np.uint8, bool) and not stacked and not bands
-        if shallow or not (
-            grey or page.photometric == PHOTOMETRIC.RGB or (page.bitspersample == 16 and page.samplesperpixel > 1)
-        ):
+        deep = page.dtype not in (np.uint8, bool) or page.samplesperpixel - len(alpha) > (1 if grey else 3)
+        plain = grey or page.photometric == PHOTOMETRIC.RGB or (page.bitspersample == 16 and page.samplesperpixel > 1)
+        if not (stacked or (deep and plain)):
             return None
-        if series.size * max(len(alike), 1) > _MAX_VALUES:
+        if series.size * max(len(loose), 1) > _MAX_VALUES:
             raise ValueError(f"it has more than the limit of {_MAX_VALUES:,} values")
         if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
             raise ValueError("the file is cut short")
-        if grey and len(alike) > 1:
-            pixels, axes = np.stack([page.asarray() for page in alike]), f"I{page.axes}"
+        if len(loose) > 1:
+            pixels, axes = np.stack([page.asarray() for page in loose]), f"I{page.axes}"
         else:
             pixels, axes = (series.asarray(), series.axes) if stacked else (page.asarray(), page.axes)
-        swap, down, across = _ORIENTATIONS.get(page.tags.valueof("Orientation"), (0, 1, 1))
-    pixels = np.moveaxis(pixels, [axes.index(axis) for axis in ("XY" if swap else "YX")], [0, 1])[::down, ::across]
+        turn = page.tags.valueof("Orientation", 1)
+    pixels = np.moveaxis(pixels, [axes.index(axis) for axis in ("XY" if turn > 4 else "YX")], [0, 1])
+    pixels = pixels[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
     pixels = pixels.reshape(*pixels.shape[:2], -1)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         top = 2**page.bitspersample - 1 if pixels.dtype.kind == "u" else int(pixels.dtype.kind == "f")

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import trimesh
 
-from wdc.data.formats.clouds import finite
-from wdc.data.listing import MESH_SUFFIXES, suffix
+from wdc.data.formats.clouds import check_count, finite
+from wdc.data.listing import suffix
 
 _OFF_HEADER = re.compile(rb"\s*(?:\xef\xbb\xbf)?[STCN]*OFF\s*(\d+)\s+(\d+)[^\n]*\n")
 _PLY_HEADER = (
@@ -19,16 +20,22 @@ _PLY_HEADER = (
 
 def read_geometry(path: Path, count: int) -> np.ndarray:
     """`count` points drawn by area from a mesh, or all the points of a file that has no faces."""
-    if suffix(path) not in MESH_SUFFIXES:
-        return _read_pcd(path) if suffix(path) == ".pcd" else _read_las(path)
-    import trimesh
+    if suffix(path) in (".las", ".laz"):
+        import laspy
 
-    pieces = [piece for piece in _pieces(path) if len(piece.vertices)]
-    if not pieces:
+        with laspy.open(path) as file:
+            check_count(file.header.point_count, len(points := file.read().xyz), "points")
+        return points
+    if suffix(path) == ".pcd":
+        from pypcd4 import PointCloud
+
+        cloud = PointCloud.from_path(path)
+        check_count(cloud.metadata.points, len(points := cloud.numpy(("x", "y", "z"))), "points")
+        return points[~np.isnan(points).any(axis=1)]  # the format marks a ray that hit nothing with NaN
+    if not (pieces := [piece for piece in _pieces(path) if len(piece.vertices)]):
         raise ValueError("it holds no points or faces")
     vertices = finite(np.concatenate([piece.vertices for piece in pieces]))
-    meshes = [piece for piece in pieces if len(getattr(piece, "faces", ()))]
-    if not meshes:
+    if not (meshes := [piece for piece in pieces if len(getattr(piece, "faces", ()))]):
         return vertices
     mesh: Any = meshes[0] if len(meshes) == 1 else trimesh.util.concatenate(meshes)
     if not mesh.area > 0:
@@ -37,8 +44,6 @@ def read_geometry(path: Path, count: int) -> np.ndarray:
 
 
 def _pieces(path: Path) -> list[Any]:
-    import trimesh
-
     kind, content = suffix(path)[1:], path.read_bytes()
     if kind == "off":
         kind, content = "ply", _off_as_ply(content)
@@ -51,22 +56,22 @@ def _pieces(path: Path) -> list[Any]:
     except ValueError:
         if kind != "ply" or b"format binary" not in content[:100]:
             raise
-        return [_read_ragged_ply(path, content)]
+        return [_uneven_ply(content)]
     for piece in scene.geometry.values():
         for name, element in piece.metadata.get("_ply_raw", {}).items():
             if isinstance(columns := element.get("data"), dict) and columns:
-                _check_count(element["length"], min(map(len, columns.values())), f"{name} lines")
+                check_count(element["length"], min(map(len, columns.values())), f"{name} lines")
     return list(scene.dump() if kind == "glb" else scene.geometry.values())  # only GLB moves its parts into place
 
 
 def _off_as_ply(content: bytes) -> bytes:
-    """OFF has the body of a text PLY file, in which trimesh takes faces of any size and keeps the promised counts."""
+    """OFF has the body of a text PLY file, in which trimesh takes faces of any size."""
     content = re.sub(rb"#[^\n]*", b"", content)
     if not (header := _OFF_HEADER.match(content)):
         raise ValueError("it does not start as an OFF file does")
     lines = list(filter(bytes.strip, content[header.end() :].splitlines()))
-    _check_count(int(header[1]), len(lines), "vertices")
-    _check_count(int(header[2]), len(lines) - int(header[1]), "faces")
+    check_count(int(header[1]), len(lines), "vertices")
+    check_count(int(header[2]), len(lines) - int(header[1]), "faces")
     return _PLY_HEADER % header.groups() + b"\n".join(lines)
 
 
@@ -82,38 +87,16 @@ def _with_absolute_indices(content: bytes) -> bytes:
     return b"\n".join(lines)
 
 
-def _read_ragged_ply(path: Path, content: bytes) -> Any:
-    """trimesh needs a binary file's faces to have one size, and nothing after them. miniply has single precision."""
-    import pyminiply
-    import trimesh
+def _uneven_ply(content: bytes) -> trimesh.Trimesh:
+    """trimesh needs a binary file's faces to have one size, and nothing after them. meshio does not."""
+    import meshio
 
-    vertices, faces, *_ = pyminiply.read(str(path), read_normals=False, read_uv=False, read_color=False)
-    header = content.partition(b"end_header")[0]
-    if vertices is None or (faces is None and re.search(rb"element face [1-9]", header)):
-        raise ValueError("the file is cut short")
-    if re.search(rb"(double|float64) x", header) and np.abs(vertices).max() > 1000 * np.ptp(vertices, axis=0).max():
-        raise ValueError("its coordinates would lose precision; save it with triangles alone, or as text")
-    return trimesh.Trimesh(vertices, faces, process=False)
-
-
-def _read_las(path: Path) -> np.ndarray:
-    import laspy
-
-    with laspy.open(path) as file:
-        promised, points = file.header.point_count, file.read().xyz
-    _check_count(promised, len(points), "points")
-    return points
-
-
-def _read_pcd(path: Path) -> np.ndarray:
-    from pypcd4 import PointCloud
-
-    cloud = PointCloud.from_path(path)
-    points = cloud.numpy(("x", "y", "z"))
-    _check_count(cloud.metadata.points, len(points), "points")
-    return points[~np.isnan(points).any(axis=1)]  # the format marks a ray that hit nothing with NaN
-
-
-def _check_count(promised: int, found: int, things: str) -> None:
-    if found < promised:
-        raise ValueError(f"it is cut short: it promises {promised:,} {things} and has {found:,}")
+    try:
+        mesh = meshio.ply.read(BytesIO(content))
+    except (ValueError, IndexError, meshio.ReadError) as error:
+        raise ValueError("the file is damaged or cut short") from error
+    polygons = [face for block in mesh.cells for face in block.data]
+    found = {b"vertex": len(mesh.points), b"face": len(polygons)}
+    for name, promised in re.findall(rb"element (vertex|face) (\d+)", content.partition(b"end_header")[0]):
+        check_count(int(promised), found[name], f"{name.decode()} records")
+    return trimesh.Trimesh(mesh.points, trimesh.geometry.triangulate_quads(polygons), process=False)

@@ -2,14 +2,14 @@
 
 import csv
 import re
-import unicodedata
 from pathlib import Path
 
 import numpy as np
 
+from wdc.data.formats.clouds import check_count
 from wdc.data.listing import suffix
 
-NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
 _PREFIX = r"(?:points?|pos|position|coords?|coordinates|vertex)[\W_]*"
 _AXIS = re.compile(rf"(?:{_PREFIX})?([xyz])(?:[\W_]+(?!norm)\w+)?|{_PREFIX}([012])", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # but #DIV/0! is a spreadsheet's broken cell
@@ -17,24 +17,22 @@ _COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")  # but #DIV/0! is a sp
 
 def read_point_table(path: Path, wanted: str | None) -> np.ndarray:
     """[points, 3]: the columns `wanted`, or those headed x, y and z, or else the first three after any index."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("−", "-")
     if "\0" in text:
         raise ValueError("it is not UTF-8 text; save it as UTF-8")
     lines = {at: line for at, line in enumerate(text.splitlines(), 1) if line.strip(' \t,;"')}
     counts = {at: int(line) for at, line in lines.items() if line.strip().isdecimal()} if suffix(path) == ".pts" else {}
-    content = {at: line for at, line in lines.items() if at not in counts and not _COMMENT.match(line)}
-    mark = _delimiter(list(content.values())[len(content) // 2] if content else "")
-    first = next((at for at, line in content.items() if is_data(_cells(line, mark))), None)
-    if first is None:
+    rows = {at: line for at, line in lines.items() if at not in counts and not _COMMENT.match(line)}
+    mark = _delimiter(list(rows.values())[len(rows) // 2] if rows else "")
+    if (first := next((at for at, line in rows.items() if is_data(_cells(line, mark))), None)) is None:
         raise ValueError("it has no line with three numbers, x, y and z")
-    rows = {at: line for at, line in content.items() if at >= first}
-    if len(rows) < sum(counts.values()):
-        raise ValueError(f"it is cut short: it promises {sum(counts.values()):,} points and has {len(rows):,}")
-    cells = _cells(max(rows.values(), key=lambda line: line.count(mark or "\0")).rstrip(",;\t "), mark)
-    header = _header([line for at, line in lines.items() if at < first], len(cells), mark)
-    if columns := _chosen(header, wanted):
+    rows = {at: line for at, line in rows.items() if at >= first}
+    check_count(sum(counts.values()), len(rows), "points")
+    widest = _cells(max(rows.values(), key=lambda line: line.count(mark or "\0")).rstrip(",;\t "), mark)
+    header = _header([line for at, line in lines.items() if at < first], len(widest), mark)
+    if columns := _named_columns(header, wanted):
         return _numbers(rows, mark, columns)
-    columns = [at for at, cell in enumerate(cells) if NUMBER.fullmatch(cell) and header[at : at + 1] != [""]]
+    columns = [at for at, cell in enumerate(widest) if NUMBER.fullmatch(cell) and header[at : at + 1] != [""]]
     if len(columns) < 3 or (header and len(columns) > 3):
         advice = f"; set data.columns to those of {', '.join(header)} that hold them" * (len(columns) > 3)
         raise ValueError(f"it has {len(columns)} columns of numbers, and no header names x, y and z{advice}")
@@ -44,14 +42,6 @@ def read_point_table(path: Path, wanted: str | None) -> np.ndarray:
     whole, distinct = (values == np.round(values)).all(axis=0), len(np.unique(values[:, 0])) == len(values)
     indexed = values.shape[1] == 4 and whole[0] and distinct and (not whole[1] or (np.diff(values[:, 0]) == 1).all())
     return values[:, 1:] if indexed else values[:, :3]
-
-
-def starts_like_a_cloud(path: Path, lines: int) -> bool:
-    """Whether a text file begins with about this many lines of three numbers or more, and nothing else."""
-    with path.open(errors="replace") as file:
-        head = [_cells(line.strip(), _delimiter(line)) for line in file.readlines(2**13)[:30]]
-    points = [cells for cells in head if len(cells) >= 3 and all(map(NUMBER.fullmatch, filter(None, cells)))]
-    return len(points) >= max(lines, len(head) / 2)
 
 
 def is_data(cells: list[str]) -> bool:
@@ -70,57 +60,47 @@ def _delimiter(line: str) -> str | None:
 
 
 def _cells(line: str, mark: str | None) -> list[str]:
-    if mark is None:
-        return [cell.strip('"') for cell in line.split()]
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])]
+    cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) if mark else line.split()
+    return [cell.strip().strip('"') for cell in cells]
 
 
 def _header(lines: list[str], width: int, mark: str | None) -> list[str]:
     """The titles of the columns: the last line above the points that names the axes, or that is as wide as they are."""
-    titled: list[str] = []
+    titles: list[str] = []
     for line in reversed(lines):
         cells = [cell for cell in _cells(line.lstrip("#/% "), mark) if mark or not cell.startswith(("(", "["))]
         if len(cells) == width - 1 and mark != ",":  # R's write.table puts no title above its row names
             cells.insert(0, "")
-        if _chosen(cells, None) and len(cells) < width:
-            raise ValueError("its points are wider than its header; separate numbers with decimal commas by semicolons")
-        if _chosen(cells, None):
+        if _named_columns(cells, None):
+            if len(cells) < width:
+                raise ValueError("its rows are wider than its header; put semicolons between decimal commas")
             return cells
-        if (
-            not titled
-            and len(cells) >= width == len(cells[:width])
-            and not any(cells[width:])
-            and not (mark is None and _COMMENT.match(line))
-        ):
-            titled = cells[:width]
-    return titled
+        if len(cells) >= width and not any(cells[width:]) and (mark or not _COMMENT.match(line)):
+            titles = titles or cells[:width]
+    return titles
 
 
-def _chosen(header: list[str], wanted: str | None) -> list[int] | None:
+def _named_columns(header: list[str], wanted: str | None) -> list[int] | None:
     if wanted:
-        names = wanted.split(",")
-        if unknown := [name for name in names if name not in header and not name.isdecimal()]:
+        if unknown := [name for name in wanted.split(",") if name not in header and not name.isdecimal()]:
             raise ValueError(f"it has no column {unknown[0]}, which data.columns names")
-        return [int(name) - 1 if name.isdecimal() else header.index(name) for name in names]
+        return [int(name) - 1 if name.isdecimal() else header.index(name) for name in wanted.split(",")]
     found = [_AXIS.fullmatch(cell.rstrip(")]")) for cell in header]
     axes = [match and (match[1] or "xyz"[int(match[2])]).lower() for match in found]
     return [axes.index(axis) for axis in "xyz"] if set("xyz") <= set(axes) else None
 
 
 def _numbers(rows: dict[int, str], mark: str | None, columns: list[int]) -> np.ndarray:
-    try:
-        return np.loadtxt(list(rows.values()), delimiter=mark, usecols=columns, quotechar='"', comments=None, ndmin=2)
-    except ValueError:  # decimal commas, or a fault whose line the user needs to know
-        table = {at: _cells(line, mark) for at, line in rows.items()}
-    if short := next((at for at, cells in table.items() if len(cells) <= max(columns)), None):
-        raise ValueError(f"line {short} ends after column {len(table[short])}, but {max(columns) + 1} are needed")
     # Beside decimal points, a comma may group thousands, so it is not read at all.
-    decimal = "." if any("." in cells[column] for cells in table.values() for column in columns) else ","
-    return np.array([[_number(at, cells[column], decimal) for column in columns] for at, cells in table.items()])
-
-
-def _number(line: int, cell: str, decimal_mark: str) -> float:
+    pointed = any(re.search(r"(?<![\d.])\d*\.\d+(?![\d.])", line) for line in rows.values())
+    convert = None if pointed else lambda cell: float(cell.replace(",", "."))
+    at = 0
+    lines = (rows[at := number] for number in rows)  # NumPy stops at a fault, so `at` is then its line
     try:
-        return float(unicodedata.normalize("NFKC", cell).replace("−", "-").replace(decimal_mark, "."))
-    except ValueError:
-        raise ValueError(f"line {line}: {cell!r} is not a plain number, such as -1234.5") from None
+        return np.loadtxt(
+            lines, converters=convert, delimiter=mark, usecols=columns, quotechar='"', comments=None, ndmin=2
+        )
+    except ValueError as error:
+        if cell := re.search("'.*'", str(error)):
+            raise ValueError(f"line {at}: {cell[0]} is not a plain number, such as -1234.5") from None
+        raise ValueError(f"line {at} ends before column {max(columns) + 1}") from None

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -13,27 +12,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from wdc.data.examples import Example
-from wdc.data.formats import clouds, deep_images, geometry, images, point_tables
+from wdc.data.examples import INPUT_NAMES, Example
+from wdc.data.formats import clouds, deep_images, images
+from wdc.data.formats.point_tables import read_point_table
 from wdc.data.listing import CLOUD_SUFFIXES, MAX_FILE_BYTES, NUMPY_SUFFIXES, TEXT_SUFFIXES, suffix
 from wdc.data.types import InputSpec
 
 _THREADS = min(8, os.cpu_count() or 1)
 _LARGE_FILE_BYTES = 50_000
-_NPZ_NAMES = (
-    "points",
-    "xyz",
-    "pos",
-    "pc",
-    "cloud",
-    "pointcloud",
-    "point_cloud",
-    "coords",
-    "vertices",
-    "image",
-    "img",
-    "data",
-)
 Result = TypeVar("Result")
 
 
@@ -41,54 +27,6 @@ class Pixels(NamedTuple):
     """An image file that has been decoded, as [height, width, bands]."""
 
     values: np.ndarray
-
-
-def is_cloud_file(item: Any) -> bool:
-    """Whether the extension alone says that this is a mesh or a cloud."""
-    return isinstance(item, Path) and suffix(item) in CLOUD_SUFFIXES
-
-
-@contextmanager
-def opened(item: Any, lossless: bool) -> Iterator[Image.Image | Pixels | np.ndarray]:
-    """Anything but a cloud file. An 8-bit image file is decoded only on demand."""
-    if item is None:
-        raise ValueError("the input is missing")
-    if isinstance(item, Path) and suffix(item) in NUMPY_SUFFIXES:
-        yield _numeric(np.lib.format.open_memmap(item, mode="r") if suffix(item) == ".npy" else _read_npz(item))
-    elif isinstance(item, Path | bytes):
-        with BytesIO(item) if isinstance(item, bytes) else item.open("rb") as file:
-            start = file.read(32)
-            if lossless and (values := deep_images.read_deep(item, start)) is not None:
-                yield Pixels(values)
-            else:
-                yield images.open_image(file, deep_images.is_heic(start))
-    else:
-        yield in_memory(item)
-
-
-def pixels_of(content: Image.Image | Pixels | np.ndarray) -> np.ndarray | None:
-    """What was opened as [height, width, channels], in its own values. An array that is a cloud gives None."""
-    if isinstance(content, Image.Image):
-        pixels = images.image_pixels(content)
-    elif isinstance(content, Pixels):
-        pixels = _numeric(content.values)
-    elif clouds.looks_like_cloud(content):
-        return None
-    else:
-        pixels = images.channels_last(content)
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise ValueError("it has NaN or infinite pixels")
-    return pixels * np.uint8(255) if pixels.dtype == bool else pixels
-
-
-def in_memory(item: Any) -> Image.Image | np.ndarray:
-    """A Pillow image as it is; a tensor, an array or nested lists as an array."""
-    if isinstance(item, Image.Image):
-        return item
-    if hasattr(item, "detach"):
-        item = item.detach().cpu()
-        item = item.float() if item.is_floating_point() and item.element_size() < 4 else item  # NumPy lacks bfloat16
-    return _numeric(np.asarray(item))
 
 
 def convert(item: Any, spec: InputSpec) -> np.ndarray:
@@ -108,8 +46,10 @@ def read(item: Any, spec: InputSpec) -> np.ndarray:
         if spec.modality == "image":
             raise ValueError("it is not an image")
         if suffix(item) in TEXT_SUFFIXES:
-            return clouds.upright_points(point_tables.read_point_table(item, spec.columns), spec.up)
-        return clouds.upright_points(geometry.read_geometry(item, spec.shape[0]), spec.up)
+            return clouds.upright_points(read_point_table(item, spec.columns), spec.up)
+        from wdc.data.formats.geometry import read_geometry
+
+        return clouds.upright_points(read_geometry(item, spec.shape[0]), spec.up)
     with opened(item, spec.lossless) as content:
         if spec.modality == "image":
             if (pixels := pixels_of(content)) is None:
@@ -124,7 +64,16 @@ def convert_all(
     examples: Iterable[Example], function: Callable[[Any, InputSpec], Result], spec: InputSpec, problems: list[str]
 ) -> Iterator[Result]:
     """Apply `function` to each example in order. One that fails yields nothing, and adds a line to `problems`."""
-    attempt = partial(_attempt, lambda item: function(item, spec))
+
+    def attempt(example: Example) -> Result | str:
+        name, item = example
+        try:
+            return function(item, spec)
+        except UnidentifiedImageError:
+            return f"{name}: it is not an image in a known format"
+        except Exception as error:  # decoders raise errors of every type on damaged files
+            return f"{name}: {getattr(error, 'strerror', None) or str(error) or 'it is damaged'}"
+
     remaining = iter(examples)
     with ThreadPoolExecutor(_THREADS) as pool:
         while chunk := list(islice(remaining, 32)):
@@ -137,19 +86,56 @@ def convert_all(
                     yield result
 
 
+def is_cloud_file(item: Any) -> bool:
+    """Whether the extension alone says that this is a mesh or a cloud."""
+    return isinstance(item, Path) and suffix(item) in CLOUD_SUFFIXES
+
+
+@contextmanager
+def opened(item: Any, lossless: bool) -> Iterator[Image.Image | Pixels | np.ndarray]:
+    """Anything but a cloud file. An 8-bit image file is decoded only on demand."""
+    if item is None:
+        raise ValueError("the input is missing")
+    if isinstance(item, Path) and suffix(item) in NUMPY_SUFFIXES:
+        yield _numeric(np.lib.format.open_memmap(item, mode="r") if suffix(item) == ".npy" else _read_npz(item))
+    elif isinstance(item, Path | bytes):
+        with BytesIO(item) if isinstance(item, bytes) else item.open("rb") as file:
+            start = file.read(32)
+            file.seek(0)
+            if lossless and (values := deep_images.read_deep(file, start)) is not None:
+                yield Pixels(_numeric(values))
+            else:
+                yield images.open_image(file, deep_images.is_heic(start))
+    else:
+        yield in_memory(item)
+
+
+def pixels_of(content: Image.Image | Pixels | np.ndarray) -> np.ndarray | None:
+    """What was opened as [height, width, channels], in its own values. An array that is a cloud gives None."""
+    if isinstance(content, np.ndarray):
+        if clouds.looks_like_cloud(content):
+            return None
+        pixels = images.channels_last(content)
+    else:
+        pixels = content.values if isinstance(content, Pixels) else images.image_pixels(content)
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError("it has NaN or infinite pixels")
+    return pixels * np.uint8(255) if pixels.dtype == bool else pixels
+
+
+def in_memory(item: Any) -> Image.Image | np.ndarray:
+    """A Pillow image as it is; a tensor, an array or nested lists as an array."""
+    if isinstance(item, Image.Image):
+        return item
+    if hasattr(item, "detach"):
+        item = item.detach().cpu()
+        item = item.float() if item.is_floating_point() and item.element_size() < 4 else item  # NumPy lacks bfloat16
+    return _numeric(np.asarray(item))
+
+
 def as_float(array: np.ndarray) -> np.ndarray:
     """An 8-bit image as it is stored beside deeper ones."""
     return array / np.float32(255) if array.dtype == np.uint8 else array
-
-
-def _attempt(function: Callable[[Any], Result], example: Example) -> Result | str:
-    name, item = example
-    try:
-        return function(item)
-    except UnidentifiedImageError:
-        return f"{name}: it is not an image in a known format"
-    except Exception as error:  # decoders raise errors of every type on damaged files
-        return f"{name}: {getattr(error, 'strerror', None) or str(error) or 'it is damaged'}"
 
 
 def _is_large(item: Any) -> bool:
@@ -173,6 +159,6 @@ def _read_npz(path: Path) -> np.ndarray:
             raise ValueError(f"it unpacks to more than the limit of {MAX_FILE_BYTES >> 30} GiB")
         if {"x", "y", "z"} <= set(arrays):
             return np.stack([arrays[axis] for axis in "xyz"], axis=-1)
-        if names := list(arrays) if len(arrays) == 1 else [name for name in (*_NPZ_NAMES, "x") if name in arrays]:
+        if names := list(arrays) if len(arrays) == 1 else [name for name in INPUT_NAMES if name in arrays]:
             return arrays[names[0]]
         raise ValueError(f"it holds {', '.join(arrays)}; call the array that is the input points or image")

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from wdc.data.examples import Example, Shard, check_limits
-from wdc.data.layouts.names import INPUT_NAMES, LABEL_NAMES, PART_NAMES, part_named, words
+from wdc.data.examples import INPUT_NAMES, LABEL_NAMES, Example, Shard, check_limits
+from wdc.data.layouts.names import PART_NAMES, part_named, words
 from wdc.data.layouts.packed import check_room
 from wdc.data.listing import MAX_FILE_BYTES, suffix
 from wdc.errors import UserError

@@ -1,53 +1,53 @@
 """Class folders: `CLASS/…`, `SPLIT/CLASS/…` or, as ModelNet has it, `CLASS/SPLIT/…`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from wdc.data.examples import TEST, TRAIN, VAL, class_name
+from wdc.data.examples import TEST, TRAIN, VAL, Places, class_name
 from wdc.data.layouts.names import PART_NAMES, STORAGE_WORDS, is_only_a_split, one_subset, part_named, split_of, words
+from wdc.data.listing import TABLE_SUFFIXES, Listing, parent, suffix
 from wdc.errors import UserError
 
 Tree = dict[str, "Tree"]
+Classes = dict[str, int | None]
+"""The folders that are classes, each with its split. That is None where the split lies within the class."""
+
 _UNLABELLED = re.compile(r"((seg|single|to)[-_ ])?pred(ict(ions?)?)?|unlabell?ed([-_ ]\w+)?|inference", re.IGNORECASE)
 _VERSION_WORDS = STORAGE_WORDS | {"raw", "original", "augmented", "processed", "resized", "color", "grayscale"}
+_DESCRIPTIONS = TABLE_SUFFIXES | {".md", ".xml", ".mat", ".yaml", ".yml", ".py", ".ipynb", ".pdf", ".html", ".log"}
 
 
-@dataclass(frozen=True)
-class ClassFolders:
-    """The folders that are classes, each with its split. That is None where the split lies within the class."""
+def places_by_folder(names: list[str], found: Listing, subset: str | None, literal: bool) -> tuple[Places, list[str]]:
+    """The places that the folders give to the examples `names`, and the classes that are empty or misspelt."""
+    if not names:
+        raise UserError("Its folders hold no images, meshes or point clouds of a known kind.")
+    folders = dict.fromkeys(map(parent, names))
+    classes = class_folders(folders, subset, literal)
+    by_folder = {folder: _place(folder, classes) for folder in folders}
+    places = {name: place for name in names if (place := by_folder[parent(name)])}
+    homes = {parent(path): part for path, part in classes.items()}
+    loose = [name for name in names if name not in places and parent(name) in homes]
+    if len(loose) > len(places) and not literal:
+        raise UserError(f"Most of its examples, such as {loose[0]}, lie in no class folder.")
 
-    classes: dict[str, int | None]
-    homes: dict[str, int | None]
-    """The folders that hold the classes."""
-
-    def place(self, folder: str) -> tuple[str, int] | None:
-        """The label and the split of the files in a folder."""
-        steps = folder.split("/")
-        for depth in range(1, len(steps) + 1):
-            if (path := "/".join(steps[:depth])) in self.classes:
-                part = self.classes[path]
-                if part is None and depth < len(steps) and is_only_a_split(steps[depth]):
-                    part = split_of(steps[depth])
-                return steps[depth - 1], part or TRAIN
-        return None
-
-    def problems(self, barren: Iterable[str]) -> Iterator[str]:
-        """Classes that are misspelt, or that have only `barren` folders, which hold no examples."""
-        names = {path: class_name(path.rpartition("/")[2]) for path in self.classes}
-        trained = {names[path] for path, part in self.classes.items() if not part}
-        spellings = {name.casefold(): name for name in trained}
-        for path, name in names.items():
-            if name not in trained and name.casefold() in spellings:
-                yield f"{path}: the training split spells this class {spellings[name.casefold()]}"
-        for folder in barren:
-            home, _, name = folder.rpartition("/")
-            needed = home in self.homes and (self.homes[home] == TRAIN or class_name(name) not in names.values())
-            if needed and folder not in names and not _is_no_class(name) and not _is_storage(name):
-                yield f"{folder}: the class has no examples"
+    labels = {path: class_name(path.rpartition("/")[2]) for path in classes}
+    trained = {labels[path] for path, part in classes.items() if not part}
+    spellings = {label.casefold(): label for label in trained}
+    problems = [
+        f"{path}: the training split spells this class {spellings[label.casefold()]}"
+        for path, label in labels.items()
+        if label not in trained and label.casefold() in spellings
+    ]
+    unread = {parent(name) for name in found.files.keys() - places.keys() if suffix(name) not in _DESCRIPTIONS}
+    for folder in sorted({*found.empty, *unread} - {"", *folders, *classes}):
+        home, _, name = folder.rpartition("/")
+        needed = home in homes and (homes[home] == TRAIN or class_name(name) not in labels.values())
+        if needed and not _is_no_class(name) and not _is_storage(name):
+            problems.append(f"{folder}: the class has no examples")
+    return places, problems
 
 
-def class_folders(folders: Iterable[str], subset: str | None, literal: bool) -> ClassFolders:
+def class_folders(folders: Iterable[str], subset: str | None, literal: bool) -> Classes:
     """Find the classes among the folders that hold examples. `literal` takes each for a class or a split."""
     tree: Tree = {}
     for folder in filter(None, folders):
@@ -55,15 +55,20 @@ def class_folders(folders: Iterable[str], subset: str | None, literal: bool) -> 
         for step in folder.split("/"):
             node = node.setdefault(step, {})
     base, tree = _unwrapped("", tree)
-    if literal:
-        homes = {f"{base}{name}/": (tree[name], part) for name, part in _literal_splits(tree).items()}
-    else:
-        homes = _homes(base, tree, subset)
-    homes = homes or {base: (tree, None)}
-    classes = {home + name: part for home, (inner, part) in homes.items() for name in inner}
-    if not classes:
+    if not (classes := _literal_classes(base, tree) if literal else _classes(base, tree, subset)):
         raise UserError("It has no class folders.")
-    return ClassFolders(classes, {home.rstrip("/"): part for home, (_, part) in homes.items()})
+    return classes
+
+
+def _place(folder: str, classes: Classes) -> tuple[str, int] | None:
+    steps = folder.split("/")
+    for depth in range(1, len(steps) + 1):
+        if (path := "/".join(steps[:depth])) in classes:
+            part = classes[path]
+            if part is None and depth < len(steps) and is_only_a_split(steps[depth]):
+                part = split_of(steps[depth])
+            return steps[depth - 1], part or TRAIN
+    return None
 
 
 def _unwrapped(base: str, tree: Tree) -> tuple[str, Tree]:
@@ -73,68 +78,59 @@ def _unwrapped(base: str, tree: Tree) -> tuple[str, Tree]:
     return base, tree
 
 
-def _literal_splits(tree: Tree) -> dict[str, int | None]:
-    named = {name: part for name in tree if (part := part_named(name)) is not None}
-    exact = {name: part for name, part in named.items() if name.lower() in PART_NAMES}
-    if len(named) == len(tree) and len(set(named.values())) > 1:
-        return dict(named)
-    return dict(exact) if len(exact) > 1 or len(exact) == len(tree) else {}
+def _literal_classes(base: str, tree: Tree) -> Classes:
+    splits = {name: part for name in tree if (part := part_named(name)) is not None}
+    if len(splits) < len(tree) or len(set(splits.values())) < 2:
+        splits = {name: part for name, part in splits.items() if name.lower() in PART_NAMES}
+    if len(splits) < min(len(tree), 2):
+        return {base + name: None for name in tree}
+    return {f"{base}{split}/{name}": part for split, part in splits.items() for name in tree[split]}
 
 
-def _homes(base: str, tree: Tree, subset: str | None) -> dict[str, tuple[Tree, int | None]]:
-    """Each folder that holds classes, with those classes and its split. All else is left out."""
-    if splits := _splits(base, tree, subset):
-        return splits
-    if all(map(is_only_a_split, tree)):
-        raise UserError("It has no class folders.")
-    # A copy of the data set inside itself is no class.
-    tree = {name: inner for name, inner in tree.items() if len(_unwrapped("", inner)[1].keys() & tree.keys()) < 2}
-    tree = {name: inner for name, inner in tree.items() if not _is_no_class(name)}
+def _classes(base: str, tree: Tree, subset: str | None) -> Classes:
+    """The classes within the splits, or within the one folder that holds a data set, or else the folders here."""
+    if (classes := _within_splits(base, tree, subset)) or all(map(is_only_a_split, tree)):
+        return classes
+    copies = [name for name in tree if len(_unwrapped("", tree[name])[1].keys() & tree.keys()) > 1]
+    tree = {name: inner for name, inner in tree.items() if name not in copies and not _is_no_class(name)}
     if holders := [name for name in tree if _holds_a_data_set(name, tree[name])]:
-        (name, *others) = one_subset(dict.fromkeys(holders, TRAIN), subset)
+        name, *others = one_subset(dict.fromkeys(holders, TRAIN), subset)
         if not others:
-            return _homes(*_unwrapped(f"{base}{name}/", tree[name]), subset)
+            return _classes(*_unwrapped(f"{base}{name}/", tree[name]), subset)
     if tree and 2 * sum(map(_is_storage, tree)) >= len(tree):
         raise UserError(f"The folders {', '.join(list(tree)[:5])} do not look like classes.")
-    return {base: (tree, None)}
+    return {base + name: None for name in tree}
 
 
-def _splits(base: str, tree: Tree, subset: str | None) -> dict[str, tuple[Tree, int | None]]:
-    """The splits that have class folders. A class may be called `train` too, but it stands among other classes."""
+def _within_splits(base: str, tree: Tree, subset: str | None) -> Classes:
+    """The classes of the folders that are splits. A class may be called `train` too, but stands among other classes."""
     named = {name: part for name in tree if (part := split_of(name)) is not None}
     if any("test" in name.lower() for name in named):
         named |= {name: VAL for name, part in named.items() if part == TEST and "eval" in name.lower()}
-    inside = {name: _classes_in(f"{base}{name}/", tree[name]) for name in named}
-    labelled = {name: part for name, part in named.items() if inside[name][1]}
-    plain = [name for name in labelled if is_only_a_split(name)]
+    inside = {name: _inner_classes(f"{base}{name}/", tree[name]) for name in named}
+    splits = {name: part for name, part in named.items() if inside[name]}
     others = [name for name in tree if name not in named and not _is_no_class(name)]
-    if len(set(labelled.values())) < 2 and (others or not (plain or len(named) > 1)):
-        if not (suspects := [name for name in plain if len(inside[name][1]) > 1]):
+    if len(set(splits.values())) < 2 and (others or (len(named) < 2 and not any(map(is_only_a_split, splits)))):
+        if not (suspects := [name for name in splits if is_only_a_split(name) and len(inside[name]) > 1]):
             return {}
-        if TRAIN not in labelled.values() or (len(named) == 1 and any(tree[name] for name in others)):
+        classlike = [name for name in others if tree[name] or not _is_storage(name)]
+        if TRAIN not in splits.values() or (len(named) == 1 and classlike):
             raise UserError(f"{suspects[0]} looks like a split, but the folders beside it do not.")
-        if len(named) == 1 and not all(map(_is_storage, others)):
-            raise UserError(f"{suspects[0]} looks like a split, but {others[0]} looks like a class.")
-    trained = {
-        class_name(label).casefold() for name in labelled if labelled[name] == TRAIN for label in inside[name][1]
-    }
     # Tools that need a class folder make people put unlabelled files into one, such as `test/unknown`.
-    lone = {
-        name
-        for name in labelled
-        if len(found := inside[name][1]) == 1 and class_name(min(found)).casefold() not in trained
-    }
-    kept = {name: part for name, part in labelled.items() if not (trained and name in lone)}
-    if all(map(is_only_a_split, kept)) or len(exact := [name for name in kept if name.lower() in PART_NAMES]) < 2:
-        exact = one_subset(kept, subset, "folders")
-    return {inside[name][0]: (inside[name][1], kept[name]) for name in exact}
+    labels = {name: {class_name(path.rpartition("/")[2]).casefold() for path in inside[name]} for name in splits}
+    trained = {label for name, part in splits.items() if part == TRAIN for label in labels[name]}
+    splits = {name: splits[name] for name in splits if not trained or len(labels[name]) > 1 or labels[name] <= trained}
+    kept = [name for name in splits if name.lower() in PART_NAMES]  # `TEST` wins over `TEST_SIMPLE`
+    if len(kept) < 2 or all(map(is_only_a_split, splits)):
+        kept = one_subset(splits, subset, "folders")
+    return {path: splits[name] for name in kept for path in inside[name]}
 
 
-def _classes_in(base: str, tree: Tree) -> tuple[str, Tree]:
+def _inner_classes(base: str, tree: Tree) -> list[str]:
     """Go through `seg_train/seg_train` or `train/images` to the classes, if there are any."""
     while len(tree) == 1 and (split_of(name := next(iter(tree))) is not None or _is_storage(name)):
         base, tree = f"{base}{name}/", tree[name]
-    return base, {} if all(is_only_a_split(name) or _is_storage(name) for name in tree) else tree
+    return [] if all(is_only_a_split(name) or _is_storage(name) for name in tree) else [base + name for name in tree]
 
 
 def _holds_a_data_set(name: str, tree: Tree) -> bool:

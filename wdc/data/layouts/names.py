@@ -4,13 +4,12 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from wdc.data.examples import TEST, TRAIN, VAL, findings
 from wdc.data.listing import parent, stem, suffix
 from wdc.errors import UserError
 
-INPUT_NAMES = ("img", "image", "images", "points", "cloud", "pointcloud", "x", "data", "inputs")
-LABEL_NAMES = ("label", "labels", "fine_label", "y", "target", "targets", "class", "category")
 PART_NAMES = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
@@ -18,7 +17,7 @@ PART_NAMES = {
 }
 STORAGE_WORDS = frozenset(
     {"image", "images", "img", "imgs", "jpg", "jpeg", "png", "points", "clouds", "meshes"}
-    | {"data", "dataset", "files", "set", "chunk", "shard", "fold", "split"}
+    | {"data", "dataset", "files", "set", "batch", "chunk", "shard", "fold", "split"}
 )
 """Words that say that a folder holds examples, and not what they show."""
 _LOOSE_PARTS = PART_NAMES | {"trainval": TRAIN, "eval": TEST, "evaluation": TEST}
@@ -41,6 +40,12 @@ def split_of(name: str) -> int | None:
     return None if not parts or {TRAIN, TEST} <= parts else min(parts)
 
 
+def split_above(name: str) -> int | None:
+    """The split of the nearest folder above a file that is named for one."""
+    return next((split_of(step) for step in reversed(parent(name).split("/")) if is_only_a_split(step)), None)
+
+
+@lru_cache(4096)
 def is_only_a_split(name: str) -> bool:
     """True of `test` and `test_images`, but not of `test_tube`."""
     return split_of(name) is not None and set(words(_SPLIT_WORD.sub("", _spaced(name)))) <= STORAGE_WORDS | {"seg"}
@@ -66,6 +71,7 @@ def one_subset(parts: Mapping[str, int], subset: str | None, merged_by: str = ""
 
 
 def _subset_names(names: Collection[str], numbered: bool) -> dict[str, str]:
+    """What remains of each name without the shared folders, its split and, if `numbered`, a running number."""
     shared = posixpath.commonpath([parent(name) for name in names] or [""])
     several_formats = numbered and len(set(map(suffix, names))) > 1
     series: dict[str, dict[str, str]] = defaultdict(dict)
@@ -73,7 +79,7 @@ def _subset_names(names: Collection[str], numbered: bool) -> dict[str, str]:
         key = _SPLIT_WORD.sub("", _spaced((name if several_formats else stem(name))[len(shared) :]))
         key = re.sub(r"\d+-of-\d+(-[0-9a-f]+)?", "", key)  # Hugging Face's shards
         key = re.sub(r"[-_. ]*/[-_./ ]*", "/", re.sub(r"([-_. ])[-_. ]+", r"\1", key)).strip("-_./ ")
-        series[re.sub(r"[-_. ]*\d+(?!.*/)", "", key)][name] = key
+        series[re.sub(r"[-_. ]*\d+(?!.*/)", "", key).rstrip("/")][name] = key
     keys: dict[str, str] = {}
     for plain, members in series.items():
         numbers = {tuple(map(int, re.findall(r"\d+", key))) for key in members.values()}

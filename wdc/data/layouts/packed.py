@@ -1,5 +1,6 @@
 """ZIP and tar archives, checked against the limits before anything is unpacked."""
 
+import re
 import shutil
 import tarfile
 import tempfile
@@ -11,17 +12,16 @@ from pathlib import Path
 
 from wdc.data.examples import check_limits
 from wdc.data.layouts.folders import class_folders
-from wdc.data.layouts.label_tables import TABLE_SUFFIXES
-from wdc.data.listing import MAX_FILE_BYTES, NUMPY_SUFFIXES, is_example, parent, suffix
+from wdc.data.listing import MAX_FILE_BYTES, NUMPY_SUFFIXES, TABLE_SUFFIXES, is_example, parent, suffix
 from wdc.errors import UserError
 
-PACKED_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
+PACKED_FOLDER = re.compile(r"(.+)\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 _BLOCK_BYTES = 4096
 
 
 def unpacked(path: Path, scratch: Path) -> Path:
     """A folder with the content of a ZIP or tar archive; any other path as it is."""
-    if not path.is_file() or suffix(path) not in PACKED_SUFFIXES:
+    if not path.is_file() or suffix(path) not in (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz"):
         return path
     folder = Path(tempfile.mkdtemp(dir=scratch)) / path.name
     try:
@@ -62,5 +62,5 @@ def _check(path: Path, members: Iterable[tuple[str, int]], scratch: Path) -> Non
             check_limits(examples := examples + 1)
     classes: set[str] = set()
     with suppress(UserError):  # the layout is judged once the archive is unpacked
-        classes = {folder.rpartition("/")[2] for folder in class_folders(folders, None, literal=False).classes}
+        classes = {folder.rpartition("/")[2] for folder in class_folders(folders, None, literal=False)}
     check_limits(examples, 0 if tabled else len(classes))

@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wdc.data.examples import Example, Shard
-from wdc.data.layouts.names import INPUT_NAMES, LABEL_NAMES
+from wdc.data.examples import INPUT_NAMES, LABEL_NAMES, Example, Shard
 from wdc.errors import UserError
 
 
@@ -22,10 +21,8 @@ def read_parquet(path: Path, part: int, label: str | None) -> Shard:
         schema = pq.read_schema(path)
         features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
         inputs = _column(path, schema, INPUT_NAMES, features, "Image")
-        label = (
-            _column(path, schema, [label.lower()], {}, "")
-            if label
-            else _column(path, schema, LABEL_NAMES, features, "ClassLabel")
+        label = _column(
+            path, schema, [label.lower()] if label else LABEL_NAMES, {} if label else features, "ClassLabel"
         )
         with pq.ParquetFile(path) as file:
             labels = file.read([label])[label]

@@ -10,15 +10,14 @@ import numpy as np
 from wdc.data.examples import Shard
 from wdc.data.formats.point_tables import NUMBER, is_data
 from wdc.data.layouts.arrays import rows_of
-from wdc.data.layouts.columns import SPLIT_COLUMNS, find_column, iter_cells, label_column, read_cells, split_column
+from wdc.data.layouts.cells import SPLIT_COLUMNS, find_column, iter_cells, label_column, split_column
 from wdc.errors import UserError
 
 _FEWEST_PIXELS = 49
 
 
-def holds_pixels(path: Path) -> bool:
-    """Whether a CSV file's rows are too long to be points."""
-    row = (read_cells(path, 5) or [[]])[-1]
+def holds_pixels(row: list[str]) -> bool:
+    """Whether a row is too long to be a point."""
     return sum(bool(NUMBER.fullmatch(piece)) for cell in row for piece in cell.split()) >= _FEWEST_PIXELS
 
 

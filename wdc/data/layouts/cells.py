@@ -8,8 +8,8 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from wdc.data.examples import TRAIN, VAL
-from wdc.data.layouts.names import LABEL_NAMES, split_of, words
+from wdc.data.examples import LABEL_NAMES, TRAIN, VAL
+from wdc.data.layouts.names import split_of, words
 from wdc.data.listing import EXAMPLE_SUFFIXES, suffix
 from wdc.errors import UserError
 
@@ -23,11 +23,6 @@ SAMPLE = 30
 _NAME_FIRST = re.compile(
     rf"((?!\d+ \S+/).+?\.(?:{'|'.join(end[1:] for end in EXAMPLE_SUFFIXES)}))($|\s.*)", re.IGNORECASE
 )
-
-
-def read_cells(path: Path, most: int | None = None) -> list[list[str]]:
-    """A table's first rows as text."""
-    return list(islice(iter_cells(path), most))
 
 
 def iter_cells(path: Path) -> Iterator[list[str]]:
@@ -71,7 +66,7 @@ def label_column(header: Sequence[str], width: int, label: str | None) -> int | 
     return int(label) - 1 if label.isdecimal() and 1 <= int(label) <= width else None
 
 
-def split_column(name: str, title: str, cells: list[str]) -> list[int | None]:
+def split_column(name: str, title: str, cells: Sequence[str]) -> list[int | None]:
     """A column of splits, or fastai's `is_valid`."""
     flags = {"true": VAL, "1": VAL, "false": TRAIN, "0": TRAIN} if column_name(title) == "is_valid" else {}
     meanings = {cell: flags.get(cell.lower(), split_of(cell)) for cell in set(cells)}

@@ -5,8 +5,9 @@ import pytest
 
 from tests.figures.examples import AWKWARD, details, trial
 from wdc.figures.cells import accuracy_picture, learning_picture
+from wdc.figures.confusion import confusion_picture
 from wdc.figures.labels import DELTA_CAVEAT, cause_of, trial_name
-from wdc.figures.trial import bounds_picture, confusion_picture, curves_picture, measures_picture
+from wdc.figures.trial import bounds_picture, curves_picture, measures_picture
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Glyph")
 

@@ -77,6 +77,7 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
     from wdc.cli import sweep_display as display
     from wdc.settings import parse_assignments
     from wdc.sweep import SweepError
+    from wdc.sweep.imports import import_quickly
     from wdc.sweep.record.ledger import find_sweep
     from wdc.sweep.study.overrides import split_lists
     from wdc.sweep.study.toml_file import to_toml
@@ -87,6 +88,7 @@ def _run(sweep: "Sweep", arguments: argparse.Namespace, report: bool = False) ->
     if arguments.toml:
         print(to_toml(sweep), end="")
         return 0
+    import_quickly("wdc.sweep.driver")
     from wdc.sweep.driver import rehearse, run_sweep
 
     if arguments.dry_run:

@@ -1,4 +1,4 @@
-"""Pictures of one trial. Every complete trial gets the first two, so they are laid out by hand, with few ticks."""
+"""Pictures of one trial. Every complete trial gets the first, so they are laid out by hand, with few ticks."""
 
 import math
 
@@ -22,39 +22,11 @@ from wdc.figures.canvas import (
 from wdc.figures.labels import DELTA_CAVEAT
 from wdc.records import Details, TrialRecord
 
-_MOST_NAMED = 40
-_MOST_COUNTED = 12
-
 
 def series(trial: TrialRecord, metric: str) -> tuple[list[int], list[float]]:
     """The epochs at which a metric has a finite value, and the values."""
     records = [record for record in trial.epochs if math.isfinite(record.metrics.get(metric, math.nan))]
     return [record.epoch for record in records], [record.metrics[metric] for record in records]
-
-
-def confusion_picture(details: Details) -> bytes:
-    """The confusion matrix, coloured by the share of each true class. Small ones show their counts."""
-    counts, classes = np.array(details.confusion), len(details.class_names)
-    shares = counts / counts.sum(1, keepdims=True).clip(1)
-    named = classes <= _MOST_NAMED
-    names = [short(name, 16) for name in details.class_names] if named else []
-    longest = max(map(len, names), default=0)
-    side, margin, size = 3.2 if classes <= _MOST_COUNTED else 5.6, 0.45 + 0.075 * longest, 8
-    with canvas(side + margin + 0.1, side + margin + 0.1, fit=False) as figure:
-        start, extent = (length / (side + margin + 0.1) for length in (margin, side))
-        axes = figure.add_axes((start, start, extent, extent), xlim=(0, classes), ylim=(classes, 0))
-        axes.set_axis_off()
-        axes.pcolormesh(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, rasterized=True)  # rare errors show too
-        gap = 0.015 * classes
-        for index, name in enumerate(names):
-            axes.text(-gap, index + 0.5, name, ha="right", va="center", size=size)
-            axes.text(index + 0.5, classes + gap, name, ha="center", va="top", size=size, rotation=90 * (longest > 3))
-        for row, column in np.argwhere(counts) if classes <= _MOST_COUNTED else []:
-            ink = "white" if shares[row, column] > 0.36 else "black"
-            axes.text(column + 0.5, row + 0.5, str(counts[row, column]), ha="center", va="center", size=7, color=ink)
-        figure.text(start + extent / 2, 0.02, "predicted class", ha="center")
-        figure.text(0.02, start + extent / 2, "true class, on test data", va="center", rotation=90)
-        return to_svg(figure)
 
 
 def bounds_picture(trial: TrialRecord, details: Details) -> bytes:

@@ -9,8 +9,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from wdc.figures.confusion import confusion_picture
 from wdc.figures.labels import DELTA_CAVEAT, cause_of
-from wdc.figures.trial import confusion_picture, curves_picture, measures_picture
+from wdc.figures.trial import curves_picture, measures_picture
 from wdc.records import Bound
 from wdc.report import answer, curves, plots
 from wdc.report.cells import Cell

@@ -3,6 +3,14 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+
+
+def import_quickly(name: str) -> None:
+    """Import a module, and leave the collector as it was."""
+    with lasting_objects():
+        import_module(name)
+    gc.unfreeze()
 
 
 @contextmanager

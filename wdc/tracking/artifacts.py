@@ -26,7 +26,8 @@ def trial_files(trial: TrialRecord, given: Files) -> dict[str, bytes]:
     if "model/model.json" in files:
         files |= _pyfunc_files()
     if "details.json" in files:
-        from wdc.figures.trial import bounds_picture, confusion_picture
+        from wdc.figures.confusion import confusion_picture
+        from wdc.figures.trial import bounds_picture
 
         details = Details.model_validate_json(files["details.json"])
         files["confusion.svg"] = confusion_picture(details)

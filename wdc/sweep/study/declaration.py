@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+from wdc.sweep.imports import import_quickly
 from wdc.sweep.record.results import Direction, Progress, SweepRecord
 from wdc.sweep.study.overrides import overridden
 from wdc.sweep.study.plan import Axis, Plan, make_plan
@@ -57,6 +58,7 @@ class Sweep:
     ) -> SweepRecord:
         """Run, resume or extend the sweep. Raises `SweepError` if it cannot go on or if every trial fails."""
         plan = self.plan(overrides, name=name, trials=trials)
+        import_quickly("wdc.sweep.driver")
         from wdc.sweep.driver import run_sweep
 
         return run_sweep(plan, progress or Progress())

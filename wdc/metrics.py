@@ -46,6 +46,7 @@ EVERY_EPOCH = {
     "val/delta_critic": _of_the_head("mean δ by the trained critic", "minimize", _CRITIC),
     "val/delta_k": _of_the_head("the mean of the larger of those two, input by input", "minimize", _CRITIC),
     "val/delta_k_median": _of_the_head("the median of the larger of the two", "minimize", _CRITIC),
+    "bound/mean_radius": _of_the_head("the mean of each input's own √δ, which is at most √δ_k", "minimize", _CRITIC),
     "bound/radius": _of_the_head("√δ_k", "minimize", _CRITIC),
     "bound/radius_inside": _of_the_head("the share of the inputs within that radius"),
     "bound/radius_slack": _of_the_head("that radius less `val/w2`"),

@@ -5,10 +5,13 @@ import pytest
 import torch
 
 from tests.training.toy import QUICK, random_data, trained
+from wdc.models import WassersteinHead
+from wdc.perturb import Draws
 from wdc.records import Details
+from wdc.training.displacement import _flowed_sizes
 from wdc.training.verdicts import judge
 
-NAMED = ["radius", "decay", "perturbed", "triangle", "perturbed_decay", "correct_probability", "log_tail"]
+NAMED = ["mean_radius", "radius", "decay", "perturbed", "triangle", "perturbed_decay", "correct_probability", "log_tail"]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +25,7 @@ def test_every_epoch_keeps_proposition_2_and_follows_its_own_delta(finished):
     history = finished[0].history
     for record in history:
         each = record.metrics
-        assert each["val/w2"] <= each["bound/radius"] == math.sqrt(each["val/delta_k"])
+        assert each["val/w2"] <= each["bound/mean_radius"] < each["bound/radius"] == math.sqrt(each["val/delta_k"])
         assert each["val/delta_k"] >= max(each["val/delta_quad"], each["val/delta_critic"])
         assert each["bound/decay"] == pytest.approx(history[0].metrics["bound/radius"] / math.exp(record.epoch))
 
@@ -46,7 +49,7 @@ def test_certified_accuracy_starts_at_the_accuracy_and_falls(finished):
 
 def test_without_a_perturbation_nothing_is_displaced():
     metrics = trained(QUICK, data=random_data((3, 16, 16))).finish().metrics
-    assert metrics["perturbed/epsilon"] == 0
+    assert metrics["perturbed/epsilon"] == metrics["perturbed/tail"] == 0
     assert metrics["bound/perturbed"] == pytest.approx(metrics["perturbed/delta_clean"] ** 0.5)
 
 
@@ -64,3 +67,12 @@ def test_verdicts():
     found = {bound.metric: bound.status for bound in judge(metrics, trivial=1.4)}
     assert [found[name] for name in ("bound/radius", "refit/radius", "bound/decay")] == ["holds", "vacuous", "violated"]
     assert (found["bound/correct_probability"], found["bound/log_tail"]) == ("violated", "vacuous")
+
+
+def test_the_flowed_sizes_start_as_each_point_s_own_and_end_as_one_number():
+    torch.manual_seed(0)
+    head, labels = WassersteinHead(channels=8, classes=2), torch.arange(2)
+    points, moves = torch.randn(2, 2, 32, head.target_factors.shape[1])
+    at_first, at_last = (_flowed_sizes(head, points, moves, labels, time, Draws(labels)) for time in (0, 20))
+    torch.testing.assert_close(at_first, moves.square().sum(-1))
+    torch.testing.assert_close(at_last, at_last[:, :1].expand(-1, 32))

@@ -50,7 +50,7 @@ def test_every_kind_of_trial_gives_finite_metrics_and_keeps_its_guarantees(shape
     details = Details.model_validate_json(outcome.files["details.json"])
     assert sum(map(sum, details.confusion)) == 11
     guaranteed = [bound.status for bound in details.bounds if bound.kind == "guaranteed"]
-    assert len(guaranteed) == (4 if done.model.head else 0) and "violated" not in guaranteed
+    assert len(guaranteed) == (5 if done.model.head else 0) and "violated" not in guaranteed
 
 
 @pytest.mark.parametrize("classes", [2, 100, 150])

@@ -1,7 +1,8 @@
 """What each bound claims, in a line, by its metric."""
 
 CLAIMS = {
-    "bound/radius": "On average, an input lies within this distance of its class's target.",
+    "bound/mean_radius": "On average, an input lies within this distance of its class's target.",
+    "bound/radius": "The same claim in the paper's looser form, which a few hard inputs can inflate.",
     "refit/radius": "The same, with a critic that was trained further and so is harder to satisfy.",
     "bound/triangle": "On average, a perturbed input lies within this distance of its class's target.",
     "bound/certified_radius": (

@@ -36,7 +36,8 @@ def measure_displacements(
         before = measure(head, clean, labels, draws)
         refit = critic_delta(head, critic, blurred(head, clean.points, draws), labels)
         _, slopes = critic.moments(blurred(head, moved, draws), labels, head.target_factors)
-        flowed = _flowed_sizes(head, clean.points, direction, labels, epoch, draws)
+        # Where nothing moved, h is arbitrary, and no point counts towards the tail.
+        flowed = _flowed_sizes(head, clean.points, direction, labels, epoch, draws) * (epsilon > 0)[:, None]
         flipped = clean.logits.argmax(1) != perturbed.logits.argmax(1)
         parts.append(
             {

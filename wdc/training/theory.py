@@ -30,6 +30,7 @@ def epoch_bounds(scores: dict[str, Tensor], history: list[EpochRecord]) -> dict[
     return metrics | {
         "val/w2_median": scores["w2"].median().item(),
         "val/delta_k_median": scores["delta_k"].median().item(),
+        "bound/mean_radius": mean(scores["delta_k"].sqrt()),
         "bound/radius": radius,
         "bound/radius_inside": mean(scores["w2"] <= radius),
         "bound/radius_slack": radius - metrics["val/w2"],
@@ -87,8 +88,9 @@ def final_bounds(
         },
     }
     held["inside"] = held["w2"] <= history[-1].metrics["bound/radius"]
+    latest = {"bound/mean_radius": mean(held["delta_k"].sqrt())} | history[-1].metrics  # a stored epoch may lack it
     details = {
-        "bounds": judge(history[-1].metrics | metrics, mean(held["trivial"])),
+        "bounds": judge(latest | metrics, mean(held["trivial"])),
         "curves": {
             "certified_accuracy": certified_accuracy(scores),
             "log_tail": list(zip(_LEVELS, log_tails, strict=True)),

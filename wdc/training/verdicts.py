@@ -28,6 +28,7 @@ def judge(metrics: dict[str, float], trivial: float) -> list[Bound]:
     probability, flips = metrics["bound/correct_probability"], metrics["perturbed/certified_flips"]
     missed, radius = metrics["worst_pair/accuracy"] < probability, metrics["bound/certified_radius"]
     return [
+        upper("bound/mean_radius", "Proposition 2, input by input", "guaranteed", "val/w2"),
         upper("bound/radius", "Proposition 2", "guaranteed", "val/w2"),
         upper("refit/radius", "Proposition 2, refitted critic", "guaranteed", "val/w2"),
         upper("bound/decay", "Proposition 3", "reference", "val/w2"),

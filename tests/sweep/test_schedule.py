@@ -12,6 +12,7 @@ from wdc.config import max_rank
 from wdc.errors import UserError
 from wdc.sweep import PERTURBATION_GRID, Choice, Range, Sweep, SweepError, best_by_cell, pareto_front
 from wdc.sweep.record.ledger import read_sweep, sweep_folder
+from wdc.sweep.record.results import standings
 
 
 def test_invalid_combinations_are_never_proposed(play):
@@ -111,6 +112,12 @@ def test_accuracy_against_severity_gives_a_front(play):
     severities = [trial.choices["perturb.severity"] for trial in pareto_front(sweep)["all"]]
     assert sweep.counts() == {"complete": 16}
     assert 2 < len(severities) < 16 and severities == sorted(severities)
+
+
+def test_a_new_tie_changes_the_standing_of_the_winner_and_of_no_other_old_trial(play):
+    before, after = (standings(play(STUDY, {"perturb.severity": 2}, trials=n, score=lambda _: 1)) for n in (3, 4))
+    assert [after[key] for key in before if before[key] != after[key]] == [(True, (1, 2, 3))]
+    assert list(after.values())[1:] == [(False, (0,))] * 3
 
 
 def test_the_dashboard_finds_true_states(play):

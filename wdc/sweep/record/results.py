@@ -143,13 +143,17 @@ def best_by_cell(sweep: SweepRecord) -> dict[str, Best]:
 
 
 def standings(sweep: SweepRecord) -> dict[str, Standing]:
-    """The best trial of each cell and those that equal it on every objective, by their keys."""
+    """The best trial of each cell and those that equal it on every objective, by their keys.
+
+    The others name only the best, or each new tie would change them all, and all their runs in MLflow.
+    """
     found = {}
     for trials in sweep.by_cell().values():
         order = ranked(trials, sweep.objectives)
         top = [trial for trial in order if _scores(trial, sweep.objectives) == _scores(order[0], sweep.objectives)]
-        for trial in top:
-            found[trial.key] = Standing(trial is top[0], tuple(other.number for other in top if other is not trial))
+        if top:
+            found[top[0].key] = Standing(True, tuple(other.number for other in top[1:]))
+            found |= {other.key: Standing(False, (top[0].number,)) for other in top[1:]}
     return found
 
 

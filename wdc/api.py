@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -28,9 +28,13 @@ from wdc.tracking import Recorder, fetch_model
 from wdc.training import Predictor, Trial
 from wdc.training.defaults import describe_trial, resolve
 from wdc.training.machine import choose_device
+from wdc.training.outside_classifier import outside_data, outside_settings, score_outside
+from wdc.training.predictor import OwnEncoder
+from wdc.training.real_size import LARGEST, PHOTOGRAPH, at_real_size, side_wanted
 from wdc.training.suite import check_suite
 
 PathLike = str | os.PathLike[str]
+Dataset = torch.utils.data.Dataset[Any]
 Progress = Callable[[float, list[EpochRecord]], None]
 
 
@@ -49,8 +53,8 @@ def train(
     config: Config | Mapping[str, Any] | PathLike | None = None,
     *,
     out: PathLike | None = None,
-    train_data: torch.utils.data.Dataset[Any] | None = None,
-    test_data: torch.utils.data.Dataset[Any] | None = None,
+    train_data: Dataset | None = None,
+    test_data: Dataset | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Train one model, or resume it if the same call was interrupted.
@@ -71,6 +75,7 @@ def train(
     folder = check_out(Path(out), data_paths(config)) if out else None
     load_data = cache(wdc.data.load_data)
     choose_device(config.train)
+    config = at_real_size(config, side_wanted(config.model))
     data = load_data(config.data)
     print(data.summary, file=sys.stderr)
     check_suite(config, data)
@@ -89,32 +94,70 @@ def train(
     return Result(run.record.metrics, run.record.epochs, trial.config, run.path, run_id)
 
 
-def load(model: PathLike) -> Predictor:
-    """The model in an `--out` folder or an MLflow run."""
+def load(model: PathLike, encoder: OwnEncoder | None = None) -> Predictor:
+    """The model in an `--out` folder or an MLflow run.
+
+    If it was trained with your own encoder, give that again as `encoder`: the function, or its `file.py:name`.
+    """
     folder = Path(model).expanduser()
     if folder.is_dir():
-        return Predictor.load(folder)
+        return Predictor.load(folder, encoder)
     if not re.fullmatch("[0-9a-f]{32}", str(model)):
         raise UserError(f"{model} is neither a model's folder nor an MLflow run id.")
     with tempfile.TemporaryDirectory() as scratch:
-        return Predictor.load(fetch_model(str(model), Path(scratch)))
+        return Predictor.load(fetch_model(str(model), Path(scratch)), encoder)
 
 
 def evaluate(
-    model: PathLike, settings: Mapping[str, Any] | None = None, *, out: PathLike | None = None
+    model: PathLike | torch.nn.Module,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: PathLike | None = None,
+    encoder: OwnEncoder | None = None,
+    train_data: Dataset | None = None,
+    test_data: Dataset | PathLike | None = None,
+    class_names: Sequence[str] | None = None,
+    name: str | None = None,
 ) -> dict[str, float]:
-    """A stored model's test metrics, optionally under other `data`, `perturb` and `test` settings.
+    """A model's test metrics, optionally under other `data`, `perturb` and `test` settings.
+
+    `model` is a stored model, with its `encoder` as in `load`, or a torch module that was trained elsewhere. A module
+    takes images in [0, 1] or clouds, and gives logits in the order of `class_names`, by default the data's. `name` is
+    its row in a report. `test_data`, a torch Dataset or a path, takes the place of `data.source`. With `train_data` as
+    well, the data is the same as in `train`.
 
     With `out`, the results and each input's predictions are stored in that folder, which `wdc report` can read.
     """
-    predictor = load(model)
-    config = predictor.settings_for(flatten(settings or {}))
-    if folder := check_out(Path(out), data_paths(config)) if out else None:
-        require_unused(folder)
-    record, files = predictor.score(config)
+    given = flatten(settings or {}) | _as_source(train_data, test_data)
+    if isinstance(model, torch.nn.Module):
+        in_memory = not isinstance(test_data, str | os.PathLike | None)  # then the user has chosen the size already
+        config = at_real_size(outside_settings(given), LARGEST if in_memory else PHOTOGRAPH)
+        folder = _unused(out, config)
+        data = outside_data(config, whole=test_data is not None and train_data is None)
+        print(data.summary, file=sys.stderr)
+        record, files = score_outside(model, config, data, name or type(model).__name__, class_names)
+    else:
+        if class_names or name:
+            raise UserError("class_names and name are for a torch module. A stored model has its own.")
+        predictor = load(model, given.pop("model.encoder", encoder))
+        config = predictor.settings_for(given)
+        folder = _unused(out, config)
+        record, files = predictor.score(config)
     if folder:
         RunFolder(folder, record).complete(record.final, files)
     return record.final
+
+
+def _as_source(train_data: Dataset | None, test_data: Dataset | PathLike | None) -> dict[str, Any]:
+    if train_data is None and isinstance(test_data, str | os.PathLike | None):
+        return {} if test_data is None else {"data.source": test_data}
+    return {"data.source": wdc.data.from_torch(train_data, test_data)}
+
+
+def _unused(out: PathLike | None, config: Config) -> Path | None:
+    if folder := check_out(Path(out), data_paths(config)) if out else None:
+        require_unused(folder)
+    return folder
 
 
 def _run(trial: Trial, run: RunFolder, sync: Callable[[], object], progress: Progress | None) -> None:

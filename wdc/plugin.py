@@ -77,7 +77,10 @@ class Plugin:
 def _import(name: str) -> Callable[..., Any]:
     place, _, attribute = name.rpartition(":")
     if "#" in attribute:
-        raise UserError(f"The function {name} has no name that can be imported. Pass the function itself, from Python.")
+        raise UserError(
+            f"The function {name} has no name that can be imported. "
+            "Pass the function itself from Python, as a setting or as an axis of the grid."
+        )
     try:
         # A file's module stays out of sys.modules, so Ray ships its functions by value.
         spec = importlib.util.spec_from_file_location("wdc_plugin", Path(place).expanduser())
@@ -88,6 +91,6 @@ def _import(name: str) -> Callable[..., Any]:
         else:
             module = importlib.import_module(place)
         function: Callable[..., Any] = getattr(module, attribute)
-    except (ImportError, OSError, AttributeError, SyntaxError) as error:
+    except Exception as error:  # the user's file may raise anything
         raise UserError(f"Cannot load the function {name}: {error}") from error
     return function

@@ -113,8 +113,9 @@ class TrialRecord(BaseModel):
 
     def migrate(self) -> None:
         """Bring a record that was just read up to this release."""
-        if "given" not in self.model_fields_set:  # format 1 does not say, and no default has changed since
-            self.given = [name for name, value in self.settings.items() if value is not None]
+        if "given" not in self.model_fields_set:  # format 1 does not say, and only this default has changed since
+            stated = (item for item in self.settings.items() if item != ("train.optimizer", "muon"))
+            self.given = [name for name, value in stated if value is not None]
         self.settings, self.params = migrate(self.settings), migrate(self.params)
 
     def left_open(self) -> dict[str, Any]:

@@ -19,7 +19,8 @@ BASE = QUICK | {
 DATA = random_data((3, 16, 16), count=62)
 CONTROL = {"model.kind": "softmax"}
 SETTINGS = {name for name, field in Config.fields().items() if role_of(field) in (TRAINED, SEED)}
-TESTED_ELSEWHERE = {"data.train_fraction"}  # these need files
+TESTED_ELSEWHERE = {"data.train_fraction", "model.pretrained"}  # these need files
+OWN = {"model.encoder": lambda shape: torch.nn.Conv2d(3, 4, 4, 4)}
 
 # For each setting: another value, and the settings under which it applies.
 CHANGES = {
@@ -28,6 +29,8 @@ CHANGES = {
     "perturb.train_views": (2, {}),
     "model.kind": ("softmax", {}),
     "model.encoder": ("pointwise", {}),
+    "model.freeze": (True, OWN),
+    "model.input_size": (24, OWN),
     "model.feature_dim": (16, {}),
     "model.width": (12, {}),
     "model.depth": (2, {}),

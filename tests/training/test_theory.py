@@ -11,7 +11,16 @@ from wdc.records import Details
 from wdc.training.displacement import _flowed_sizes
 from wdc.training.verdicts import judge
 
-NAMED = ["mean_radius", "radius", "decay", "perturbed", "triangle", "perturbed_decay", "correct_probability", "log_tail"]
+NAMED = [
+    "mean_radius",
+    "radius",
+    "decay",
+    "perturbed",
+    "triangle",
+    "perturbed_decay",
+    "correct_probability",
+    "log_tail",
+]
 
 
 @pytest.fixture(scope="module")

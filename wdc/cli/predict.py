@@ -22,8 +22,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     settings = [word for word in arguments.inputs if re.match(r"[a-z]+\.\w+=", word) and not Path(word).exists()]
     files = [word for word in arguments.inputs if word not in settings]
-    model = load(arguments.model)
-    predictions = model.stream(files, parse_assignments(settings))
+    given = parse_assignments(settings)
+    model = load(arguments.model, given.pop("model.encoder", None))
+    predictions = model.stream(files, given)
     if arguments.json:
         print_json({"predictions": [asdict(prediction) for prediction in predictions]})
         return 0

@@ -1,30 +1,81 @@
 """The settings of the model and of its objective."""
 
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import PlainSerializer, PlainValidator
 
 from wdc.models.catalogue import MODELS
+from wdc.plugin import Plugin
 from wdc.roles import TRAINED, Formerly, setting
-from wdc.settings import Settings
+from wdc.settings import Settings, nearest
 
 if TYPE_CHECKING:
     Kind = str
 else:
     Kind = Literal[*MODELS]
 Pooling = Literal["mean", "max", "both"]
-Encoder = Literal["gated", "pointwise"]
 Stem = Literal["plain", "polar", "cells", "voxels"]
 Family = Literal["axis", "orthogonal", "random", "wishart", "learned"]
+
+_BUILT_IN, _TIMM = ("gated", "pointwise"), "timm:"
+_ANSWERS = dict.fromkeys(("true", "yes", "1", "hub"), True) | dict.fromkeys(("false", "no", "0", "none"), False)
+
+
+def _encoder(value: object) -> str | Plugin:
+    if isinstance(value, str) and (value in _BUILT_IN or (value.startswith(_TIMM) and value != _TIMM)):
+        return value
+    if isinstance(value, Plugin) or callable(value) or (isinstance(value, str) and ":" in value[:-1]):
+        return Plugin.of(value)
+    guess = nearest(str(value), _BUILT_IN)
+    raise ValueError(f"that is not a choice. Did you mean {guess}? Give gated, pointwise, timm:NAME or file.py:name")
+
+
+def _pretrained(value: object) -> bool | str:
+    if not isinstance(value, bool | str) or value == "":
+        raise ValueError("give true, false or a folder")
+    return _ANSWERS.get(str(value).lower(), str(Path(str(value)).expanduser().absolute()))
+
+
+Encoder = Annotated[str | Plugin, PlainValidator(_encoder), PlainSerializer(str)]
+Pretrained = Annotated[bool | str, PlainValidator(_pretrained)]
 
 
 class ModelConfig(Settings):
     kind: Kind = setting(TRAINED, "deepwdc", "DeepWDC, its softmax control or a baseline.")
-    encoder: Encoder = setting(TRAINED, "gated", "`pointwise` is the paper's encoder.")
+    encoder: Encoder = setting(
+        TRAINED, "gated", "`gated`, the paper's `pointwise`, `timm:NAME`, or your own as `file.py:name`."
+    )
+    pretrained: Pretrained | None = setting(
+        TRAINED, None, "An outside encoder's weights: `true` (timm's default), `false`, or a folder that holds them."
+    )
+    freeze: bool = setting(TRAINED, False, "Leave an outside encoder as it is, and train only the head.")
+    input_size: int | None = setting(
+        TRAINED, None, "Side that an outside encoder's images get after the perturbation.", ge=8, le=2048
+    )
     feature_dim: int | None = setting(TRAINED, None, "Dimension d of the feature points.", ge=2, le=1024)
     width: int | None = setting(TRAINED, None, "Channels of the encoder's trunk.", ge=4, le=1024)
     depth: int | None = setting(TRAINED, None, "Blocks in the encoder's trunk.", ge=1, le=64)
     stem: Stem | None = setting(TRAINED, None, "How the gated encoder lays out its input.")
     stride: int | None = setting(TRAINED, None, "Stride of an image model's first layer.", ge=1, le=16)
     pooling: Pooling = setting(TRAINED, "mean", "How the softmax control pools its feature points.", Formerly("both"))
+
+    @property
+    def outside(self) -> bool:
+        """Whether the model has an encoder that is timm's or the user's."""
+        return MODELS[self.kind].has_encoder and self.encoder not in _BUILT_IN
+
+    @property
+    def timm_name(self) -> str | None:
+        return self.encoder.removeprefix(_TIMM) if self.outside and isinstance(self.encoder, str) else None
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.outside and bool(self.timm_name if self.pretrained is None else self.pretrained)
+
+    @property
+    def fine_tuned(self) -> bool:
+        return self.is_pretrained and not self.freeze
 
 
 class TargetConfig(Settings):

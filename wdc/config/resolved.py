@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from wdc.config.model import Family, ModelConfig, Stem, TargetConfig
 from wdc.config.perturb import PerturbConfig
-from wdc.config.train import Precision, TrainConfig
+from wdc.config.train import OptimizerName, Precision, TrainConfig
 from wdc.config.trial import Config
 from wdc.settings import flatten
 
@@ -30,6 +30,7 @@ class _Target(TargetConfig):
 
 class _Train(TrainConfig):
     batch_size: int
+    optimizer: OptimizerName
     lr: float
     # Format 1 records may leave these open, and a stored model needs none of them.
     precision: Precision = "float32"

@@ -6,6 +6,7 @@ from wdc.roles import BOOKKEEPING, FORM, MACHINE, MEASURED, SEED, TRAINED, Forme
 from wdc.settings import Settings
 
 Precision = Literal["float32", "bfloat16"]
+OptimizerName = Literal["muon", "adamw"]
 
 
 class TrainConfig(Settings):
@@ -21,7 +22,9 @@ class TrainConfig(Settings):
         ge=2,
         le=65536,
     )
-    optimizer: Literal["muon", "adamw"] = setting(TRAINED, "muon", "The optimizer of the hidden weight matrices.")
+    optimizer: OptimizerName | None = setting(
+        TRAINED, None, "The optimizer of the hidden weight matrices: by default Muon, or AdamW with an outside encoder."
+    )
     lr: float | None = setting(TRAINED, None, "Peak learning rate of those matrices.", gt=0)
     weight_decay: float = setting(TRAINED, 0.1, "Decoupled weight decay of those matrices.", ge=0, le=10)
     augment: bool = setting(TRAINED, True, "Shift training images and deform training clouds a little.")

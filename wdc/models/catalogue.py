@@ -51,6 +51,7 @@ def _deepwdc(config: Resolved, spec: InputSpec, classes: int) -> Classifier:
         critic_weight=config.critic.weight,
         critic_points=config.critic.points,
         gated=config.model.encoder != "pointwise",
+        standardise=config.model.outside,
         channels_last=True,
         seed=config.train.seed,
     )
@@ -73,10 +74,12 @@ def _softmax(config: Resolved, spec: InputSpec, classes: int) -> nn.Module:
     from torch import nn
 
     from wdc.models.head import Pooled
+    from wdc.models.standard_features import StandardFeatures
     from wdc.models.trunks import build_trunk
 
     trunk, channels = build_trunk(config, spec)
-    return nn.Sequential(trunk, Pooled(channels, classes, config.model.pooling))
+    pooled = Pooled(channels, classes, config.model.pooling, shortcut=config.model.outside)
+    return nn.Sequential(trunk, *[StandardFeatures(channels)] * config.model.outside, pooled)
 
 
 def _softmax_defaults(config: Config, data: Data) -> dict[str, Any]:

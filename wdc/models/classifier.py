@@ -9,6 +9,7 @@ from wdc.config import Resolved
 from wdc.data.types import InputSpec
 from wdc.models.catalogue import MODELS
 from wdc.models.head import Output, WassersteinHead
+from wdc.models.outside.encoder import outside_encoder
 from wdc.models.stems import Standardise
 
 
@@ -20,7 +21,8 @@ class Classifier(nn.Module):
 
     def __init__(self, body: nn.Module, head: WassersteinHead | None = None) -> None:
         super().__init__()
-        self.standardise, self.body, self.head = Standardise(), body, head
+        self.standardise: nn.Module = Standardise()
+        self.body, self.head = body, head
         self.temperature = 1.0
 
     def forward(self, observations: Tensor) -> Output:
@@ -38,10 +40,17 @@ class Classifier(nn.Module):
         return output._replace(logits=output.logits / self.temperature)
 
 
-def build_classifier(config: Resolved, spec: InputSpec, classes: int) -> Classifier:
-    """A model with weights from torch's global generator."""
+def build_classifier(config: Resolved, spec: InputSpec, classes: int, weights: bytes | None = None) -> Classifier:
+    """A model with weights from torch's global generator. `weights` is a safetensors file for its outside encoder."""
     built = MODELS[config.model.kind].build(config, spec, classes)
     classifier = built if isinstance(built, Classifier) else Classifier(built)
+    if encoder := outside_encoder(classifier):
+        if weights is not None:
+            encoder.load_pretrained(weights)
+        if spec.modality == "image":
+            classifier.standardise = nn.Identity()
+        if not config.model.timm_name:  # the user's code may count on the usual layout in memory
+            return classifier
     for module in classifier.modules():
         if isinstance(module, nn.Conv2d):
             module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)

@@ -1,7 +1,7 @@
 """DeepWDC's head: features to a label measure, to distances, and to the three-term objective."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from wdc.config.model import Family, Pooling
 from wdc.models.critic import Critic
+from wdc.models.standard_features import StandardFeatures
 from wdc.transport import bures_squared, certified_radius, make_targets, with_trace
 from wdc.transport.bures import centre
 from wdc.transport.targets import default_family, default_sizes
@@ -53,17 +54,22 @@ _POOLS = {"mean": _mean, "max": _maximum}
 
 
 class Pooled(nn.Module):
-    """A small MLP on the mean over the points, their maximum or both, as [B, N, channels] -> [B, outputs]."""
+    """A small MLP on the mean over the points, their maximum or both, as [B, N, channels] -> [B, outputs].
 
-    def __init__(self, channels: int, outputs: int, pooling: Pooling = "both") -> None:
+    `shortcut` adds a linear map beside it, which starts at zero. On pretrained features that does most of the work.
+    """
+
+    def __init__(self, channels: int, outputs: int, pooling: Pooling = "both", shortcut: bool = False) -> None:
         super().__init__()
         self.pools = list(_POOLS.values()) if pooling == "both" else [_POOLS[pooling]]
         self.hidden = nn.Linear(len(self.pools) * channels, _HIDDEN)
         self.output = nn.Linear(_HIDDEN, outputs)
+        self.shortcut = nn.Parameter(torch.zeros(outputs, self.hidden.in_features)) if shortcut else None
 
     def forward(self, features: Tensor) -> Tensor:
         pooled = torch.cat([pool(features) for pool in self.pools], 1)
-        return self.output(self.hidden(pooled).relu())
+        outputs = self.output(self.hidden(pooled).relu())
+        return outputs if self.shortcut is None else outputs + F.linear(pooled, self.shortcut)
 
 
 class WassersteinHead(nn.Module):
@@ -72,6 +78,9 @@ class WassersteinHead(nn.Module):
     It takes any backbone's [B, channels, ...] feature map, or [B, ..., channels] with `channels_last`.
     Descending `loss` with one optimizer trains the backbone, the head and, by ascent, the critic.
     The keywords are the `model`, `target`, `critic` and `loss` settings of the same names.
+
+    The features may have any scale and offset. `standardise=False` is the head of wdc's own trunks, whose features
+    are already near unit scale: it takes them as they are, and its gate reads their maximum as well as their mean.
     """
 
     def __init__(
@@ -90,6 +99,7 @@ class WassersteinHead(nn.Module):
         critic_weight: float = 0.1,
         critic_points: int = 32,
         gated: bool = True,
+        standardise: bool = True,
         channels_last: bool = False,
         seed: int = 0,
     ) -> None:
@@ -100,7 +110,8 @@ class WassersteinHead(nn.Module):
         self.attraction, self.critic_weight, self.critic_points = attraction, critic_weight, critic_points
         self.channels_last = channels_last
         self.output = nn.Linear(channels, feature_dim, bias=False)
-        self.gate = Pooled(channels, feature_dim) if gated else None
+        self.standardise = StandardFeatures(channels) if standardise else None
+        self.gate = Pooled(channels, feature_dim, "mean" if standardise else "both", standardise) if gated else None
         targets = make_targets(family, classes, feature_dim, rank, scale, seed)
         self.targets = nn.Parameter(targets) if family == "learned" else nn.Buffer(targets)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature * scale)))
@@ -116,6 +127,8 @@ class WassersteinHead(nn.Module):
         features = (features if self.channels_last else features.movedim(1, -1)).flatten(1, -2)
         if features.shape[1] < 2:
             raise ValueError("A label measure needs several points: pass the feature map from before any pooling.")
+        if self.standardise:
+            features = self.standardise(features)
         precise = self.targets.dtype
         weight = self.output.weight * math.sqrt(self.scale / self.output.out_features)
         points = centre(F.linear(features, weight).to(precise))
@@ -145,6 +158,19 @@ class WassersteinHead(nn.Module):
         if points.shape[1] > self.critic_points:
             points = points.index_select(1, torch.randperm(points.shape[1], device=points.device)[: self.critic_points])
         return points.add(torch.randn_like(points), alpha=self.blur)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any, **options: Any) -> None:
+        """Weights that were saved without standardisation keep their answers: the head takes the form they had."""
+        if (
+            self.standardise
+            and f"{prefix}output.weight" in state_dict
+            and f"{prefix}standardise.batches" not in state_dict
+        ):
+            self.standardise = None
+            if gate := self.gate:
+                gate.pools, gate.shortcut = list(_POOLS.values()), None
+                gate.hidden.weight.data = gate.hidden.weight.data.repeat(1, 2)
+        super()._load_from_state_dict(state_dict, prefix, *others, **options)
 
 
 def _scale_gradient(values: Tensor, factor: float) -> Tensor:

@@ -7,6 +7,7 @@ from wdc.config import Config, Modality, Stem
 from wdc.data.types import Data
 from wdc.errors import UserError
 from wdc.models.catalogue import default_stride
+from wdc.models.outside.defaults import outside_defaults
 from wdc.perturb.images import ImageParameters
 from wdc.perturb.presets import parameters_at
 
@@ -16,6 +17,8 @@ _STEMS: dict[Modality, tuple[Stem, ...]] = {"image": ("plain", "polar", "cells")
 
 def trunk_defaults(config: Config, data: Data, fewest_points: int) -> dict[str, Any]:
     """The trunk's automatic settings. Refuses a trunk that would give fewer feature points than its head needs."""
+    if config.model.outside:
+        return outside_defaults(config, data)
     model, modality, stride = config.model, data.spec.modality, default_stride(data.spec)
     if model.stem and model.stem not in _STEMS[modality]:
         raise UserError(f"model.stem={model.stem} does not take {modality}s. Choose {' or '.join(_STEMS[modality])}.")

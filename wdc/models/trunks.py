@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from wdc.config import Resolved
 from wdc.data.types import InputSpec
+from wdc.models.outside.encoder import OutsideEncoder
 from wdc.models.pointwise import PointwiseBlocks
 from wdc.models.stems import Cells, Polar, Voxels
 from wdc.models.trunk_sizes import training_parameters
@@ -77,6 +78,9 @@ class AsPoints(nn.Module):
 def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
     """The trunk, and the channels of its features."""
     model = config.model
+    if model.outside:
+        encoder = OutsideEncoder(model, spec)
+        return encoder, encoder.channels
     width, depth, stride = model.width, model.depth, model.stride
     if model.encoder == "pointwise":
         return _paper_trunk(spec, width, depth, stride), width

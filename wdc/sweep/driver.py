@@ -22,6 +22,7 @@ from wdc.sweep.record.results import Progress, SweepError, SweepRecord
 from wdc.sweep.search.schedule import Schedule, require_a_success
 from wdc.sweep.study.candidates import Candidates, fit_to_data
 from wdc.sweep.study.comparability import declaration
+from wdc.sweep.study.encoders import share_weights
 from wdc.sweep.study.plan import Plan
 from wdc.tracking.store import Store
 
@@ -73,6 +74,7 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
     with ExitStack() as stack:
         stack.enter_context(_handling_sigterm())  # Ray replaces the handler, and this puts the caller's back
         site = stack.enter_context(open_site(books.storage, [each.cell.config for each in cells]))
+        share_weights(books.storage, [each.cell for each in cells])
         stack.callback(gc.unfreeze)
         if _JOB_FOLDERS in Path.cwd().parts:  # a node that shares this disk replaces the job's folder with its own copy
             stack.enter_context(chdir(home()))

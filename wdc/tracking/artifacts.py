@@ -24,7 +24,7 @@ def trial_files(trial: TrialRecord, given: Files) -> dict[str, bytes]:
     """The trial's own files, and what is derived from them."""
     files = {name: redact(data.decode()).encode() if name.endswith(".json") else data for name, data in given().items()}
     if "model/model.json" in files:
-        files |= _pyfunc_files()
+        files |= _pyfunc_files(uses_timm=str(trial.params.get("model.encoder")).startswith("timm:"))
     if "details.json" in files:
         from wdc.figures.confusion import confusion_picture
         from wdc.figures.trial import bounds_picture
@@ -43,10 +43,11 @@ def sweep_files(best: Mapping[str, TrialRecord]) -> dict[str, bytes]:
     return {"best_by_cell.svg": accuracy_picture(best), "learning_curves.svg": learning_picture(best)}
 
 
-def _pyfunc_files() -> dict[str, bytes]:
+def _pyfunc_files(uses_timm: bool) -> dict[str, bytes]:
     """What MLflow needs to load the model."""
     flavor = {"loader_module": "wdc.tracking.pyfunc", "python_version": platform.python_version()}
-    pins = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in _REQUIREMENTS]
+    needed = (*_REQUIREMENTS, "timm") if uses_timm else _REQUIREMENTS
+    pins = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in needed]
     signature = {"inputs": json.dumps(_INPUTS), "outputs": json.dumps(_OUTPUTS)}
     card = {"flavors": {"python_function": flavor}, "signature": signature} | CHECKS_ITS_OWN_INPUTS
     return {

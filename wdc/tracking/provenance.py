@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_LIBRARIES = ("wdc", "torch", "torchvision", "numpy", "pot", "ray", "optuna", "mlflow")
+_LIBRARIES = ("wdc", "torch", "torchvision", "timm", "numpy", "pot", "ray", "optuna", "mlflow")
 
 
 @cache

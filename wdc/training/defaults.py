@@ -8,11 +8,14 @@ from typing import Any
 import torch
 
 from wdc.config import Config, Resolved
+from wdc.config.model import ModelConfig
 from wdc.config.stored import code_of
 from wdc.data.datasets.benchmarks import Published
 from wdc.data.types import Data
 from wdc.errors import UserError
 from wdc.models.catalogue import MODELS
+from wdc.models.outside.checks import check_encoder
+from wdc.models.outside.weights import weights_digest
 from wdc.models.trunk_sizes import SMALL_DATA
 from wdc.perturb.suites import conditions
 from wdc.records import RESULTS_VERSION
@@ -34,6 +37,7 @@ def resolve(config: Config, data: Data, recorded: Mapping[str, Any] | None = Non
             f"A batch of {batch} is too small for train.workers={workers}: each needs two inputs. "
             "Raise train.batch_size or use fewer workers."
         )
+    check_encoder(resolved.model, data.spec)
     return resolved
 
 
@@ -43,12 +47,15 @@ def automatic_values(config: Config, data: Data) -> dict[str, Any]:
     if modality not in kind.takes:
         choices = ", ".join(name for name, other in MODELS.items() if modality in other.takes)
         raise UserError(f"model.kind={config.model.kind} does not take {modality}s. Choose one of {choices}.")
+    _require_outside_encoder(config.model)
     device = config.train.device or default_device_type()
+    optimizer = config.train.optimizer or ("adamw" if config.model.outside else "muon")
     return {
         "perturb.train_severity": config.perturb.severity,
         "perturb.train_views": config.perturb.views,
         "train.batch_size": max(2, min(64 if rows < SMALL_DATA else 128, rows // 8)),
-        "train.lr": 0.025 if config.train.optimizer == "muon" else 0.003,
+        "train.optimizer": optimizer,
+        "train.lr": 0.025 if optimizer == "muon" else 0.003,
         "train.device": device,
         "train.precision": best_precision(device),
         "train.threads": torch.get_num_threads(),
@@ -56,20 +63,33 @@ def automatic_values(config: Config, data: Data) -> dict[str, Any]:
     }
 
 
-def contents_of(config: Config, data: Data) -> dict[str, str]:
-    """What the settings name but do not hold: the user's code, and a benchmark's published files."""
-    source = config.test.source
-    return code_of(config) | ({"test.source, its files": Published(Path(source), data).fingerprint} if source else {})
+def _require_outside_encoder(model: ModelConfig) -> None:
+    for name in ("pretrained", "freeze", "input_size"):
+        if getattr(model, name) and not model.outside:
+            raise UserError(
+                f"model.{name} is for model.kind=deepwdc or softmax with model.encoder=timm:NAME or file.py:name. "
+                "In a grid, put it in a bundle with that encoder."
+            )
 
 
-def describe_trial(config: Config, resolved: Config, data: Data) -> dict[str, Any]:
+def contents_of(config: Config, data: Data, trains: bool = True) -> dict[str, str]:
+    """What the settings name but do not hold: the user's code, a benchmark's files and, if it `trains`, weights."""
+    contents = code_of(config)
+    if source := config.test.source:
+        contents["test.source, its files"] = Published(Path(source), data).fingerprint
+    if trains and (weights := weights_digest(config.model)):
+        contents["model.pretrained, its weights"] = weights
+    return contents
+
+
+def describe_trial(config: Config, resolved: Config, data: Data, trains: bool = True) -> dict[str, Any]:
     """The fields of a new trial's record."""
     return {
         "key": uuid.uuid4().hex,
         "settings": config.flat(),
         "given": config.given(),
         "params": resolved.flat(),
-        "code": contents_of(config, data),
+        "code": contents_of(config, data, trains),
         "data_fingerprint": data.fingerprint,
         "results_version": RESULTS_VERSION,
     }

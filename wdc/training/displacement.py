@@ -72,7 +72,7 @@ def sampled_transport(evaluator: Evaluator, val: Feed) -> dict[str, float]:
 
 def _keeps_identity(val: Feed, config: Config) -> bool:
     """Whether the i-th feature point of a perturbed input is sure to come from the i-th of the clean one."""
-    built_in_cloud = val.perturbation.keeps_points and val.modality == "cloud"
+    built_in_cloud = val.perturbation.keeps_points and val.modality == "cloud" and not config.model.outside
     return built_in_cloud and (config.model.encoder == "pointwise" or config.model.stem == "plain")
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from wdc.config import Resolved
+from wdc.models.outside.encoder import outside_encoder
 
 _MOMENTUM = 0.8
 _ADAM_LR = 0.002
@@ -35,7 +36,10 @@ class Optimizer:
         hidden = {f"{name}.weight" for name in layers[:-1] if not name.endswith("output")}
         self.matrices = [name for name in self.parameters if name in hidden]
         self.critic = [name for name in self.parameters if ".critic." in name]
-        self.others = [name for name in self.parameters if name not in self.matrices + self.critic]
+        self.outside: list[str] = []
+        if encoder := outside_encoder(model):
+            self._follow_the_encoder(encoder, config.model.fine_tuned)
+        self.others = [name for name in self.parameters if name not in self.matrices + self.critic + self.outside]
         self.state = {}
         for name, parameter in self.parameters.items():
             self.state[f"mean/{name}"] = torch.zeros_like(parameter)
@@ -48,6 +52,7 @@ class Optimizer:
             (1, -train.lr * train.weight_decay),  # the share of them that the decay leaves
             (0, _ADAM_LR),
             (config.critic.lr, 0),  # it is kept, so that the critic follows to the end
+            (0, min(train.lr, _ADAM_LR) if self.muon else train.lr),  # of an outside encoder's other parameters
         ]
         self._fixed, self._scheduled = torch.tensor(rates, device=next(model.parameters()).device).T
         self.rates = self._fixed.clone()
@@ -64,12 +69,23 @@ class Optimizer:
 
     @torch.no_grad()
     def update(self, gradients: dict[str, Tensor]) -> None:
-        lr, kept, others_lr, critic_lr = self.rates.unbind()
+        lr, kept, others_lr, critic_lr, outside_lr = self.rates.unbind()
         if matrices := [name for name in self.matrices if name in gradients]:
             torch._foreach_mul_([self.parameters[name] for name in matrices], kept)
             (self._muon if self.muon else self._adam)(matrices, gradients, lr)
         self._adam([name for name in self.others if name in gradients], gradients, others_lr)
         self._adam([name for name in self.critic if name in gradients], gradients, critic_lr)
+        if outside := [name for name in self.outside if name in gradients]:
+            self._adam(outside, gradients, outside_lr)
+
+    def _follow_the_encoder(self, encoder: nn.Module, fine_tuned: bool) -> None:
+        """All of an outside encoder follows `train.lr`. A head on pretrained weights is new, and learns faster."""
+        own = {id(each) for each in encoder.parameters()}
+        inside = [name for name, each in self.parameters.items() if id(each) in own]
+        self.matrices = [name for name in self.matrices if name in inside or not fine_tuned]
+        if self.muon:  # it takes only what `_as_matrix` can view
+            self.matrices = [name for name in self.matrices if self.parameters[name].movedim(1, -1).is_contiguous()]
+        self.outside = [name for name in inside if name not in self.matrices]
 
     def _adam(self, names: list[str], gradients: dict[str, Tensor], lr: Tensor) -> None:
         means, squares, steps = (

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -19,15 +19,16 @@ from wdc.data.datasets.benchmarks import located
 from wdc.data.types import InputSpec, TrainedOn
 from wdc.errors import UserError
 from wdc.models import build_classifier
-from wdc.perturb import Perturbation
+from wdc.models.outside.checks import require_same_encoder
+from wdc.plugin import Plugin
 from wdc.records import TrialRecord
 from wdc.roles import READING, role_of
-from wdc.training.defaults import describe_trial
-from wdc.training.evaluation import Evaluator, mean, measure_norms
-from wdc.training.feed import Feed, as_float
-from wdc.training.machine import World, prepare_device, true_float32
+from wdc.training.feed import as_float
+from wdc.training.machine import prepare_device, true_float32
+from wdc.training.scoring import score_model
 from wdc.training.storage import StoredModel, read_model
-from wdc.training.suite import check_suite, run_suite
+
+OwnEncoder = str | Callable[..., torch.nn.Module]
 
 _VALUES_AT_ONCE = 2**18
 
@@ -43,26 +44,37 @@ class Prediction:
 
 
 class Predictor:
-    """A trained model with its class names and settings. `module` is the torch module, in evaluation mode."""
+    """A trained model with its class names and settings. `module` is the torch module, in evaluation mode.
 
-    def __init__(self, stored: StoredModel) -> None:
+    A model may come from anyone, so an encoder that is the user's own code is built only from `encoder`.
+    """
+
+    def __init__(self, stored: StoredModel, encoder: OwnEncoder | None = None) -> None:
         card = stored.card
         self.class_names, self.spec = card.class_names, card.spec
-        self.config = Config.build(card.params, {"train.device": None, "train.threads": None})
+        self._consent = _consent(Config.build(card.params), encoder)
+        self.config = Config.build(card.params, {"train.device": None, "train.threads": None}, self._consent)
         self._params = card.params
         self._trained_on = TrainedOn(
             self.config.data, self.spec, tuple(self.class_names), card.data_fingerprint, stored.seen
         )
         self.device = prepare_device(self.config.train)
         with torch.random.fork_rng([]):
-            self.module = build_classifier(Resolved.of(card.params), self.spec, len(self.class_names))
-        self.module.load_state_dict(stored.weights)
+            self.module = build_classifier(Resolved.of(card.params, self._consent), self.spec, len(self.class_names))
+        try:
+            self.module.load_state_dict(stored.weights)
+        except RuntimeError as error:
+            reason = " ".join(str(error).split())[:300]
+            raise UserError(
+                f"The stored weights do not fit model.encoder={self.config.model.encoder}: {reason}"
+            ) from error
         self.module.temperature = card.temperature
         self.module.to(self.device).eval()
+        require_same_encoder(self.module, card.own_encoder)
 
     @classmethod
-    def load(cls, folder: Path) -> "Predictor":
-        return cls(read_model(folder))
+    def load(cls, folder: Path, encoder: OwnEncoder | None = None) -> "Predictor":
+        return cls(read_model(folder), encoder)
 
     def predict(self, inputs: Any, settings: Mapping[str, Any] | None = None) -> list[Prediction]:
         """Label one or several files, folders, images or clouds. They are prepared as in training, not perturbed.
@@ -86,24 +98,14 @@ class Predictor:
     def settings_for(self, overrides: Mapping[str, Any]) -> Config:
         """The settings that score this model with some changes, which are checked."""
         config = for_evaluation(self.config, overrides)
-        require_consent(config, overrides)
+        require_consent(config, {**overrides, **self._consent})
         return located(config)
 
-    @true_float32()
     def score(self, config: Config) -> tuple[TrialRecord, dict[str, bytes]]:
         """The record of an evaluation, and its result files."""
         data = wdc.data.load_unseen(config.data, self._trained_on)
-        check_suite(config, data)
-        record = TrialRecord(**describe_trial(config, config, data), trained_params=self._params, state="complete")
         self.device = prepare_device(config.train)
-        evaluator = Evaluator(self.module.to(self.device), World(), config.train.batch_size or 64)
-        tested = run_suite(evaluator, data, config, self.device, config.bounds.inputs)
-        feed = Feed(data.test, Perturbation.of(config.perturb, self.spec.modality), 1, self.device)
-        record.final = tested.metrics | measure_norms(feed) | {"perturb.views": config.perturb.views}
-        names = {"w2": "w2", "delta_k": "delta_k", "delta_quad": "delta_quad", "radius": "certified_radius"}
-        record.final |= {f"test/{names[key]}": mean(tested.scores[key]) for key in names if key in tested.scores}
-        files = {"details.json": tested.details.model_dump_json().encode(), "predictions.parquet": tested.predictions}
-        return record, files
+        return score_model(self.module, config, data, self._params)
 
     @torch.no_grad()
     @true_float32()
@@ -141,3 +143,21 @@ class Predictor:
         if inputs.ndim == 3 and self.spec.modality == "image":
             return self.spec.shape[0] > 1 or inputs.shape[-1] <= 4
         return inputs.ndim == 2
+
+
+def _consent(stored: Config, encoder: OwnEncoder | None) -> dict[str, Any]:
+    """The setting that stands for the stored encoder's code, which must come from the user."""
+    was, now = stored.model.encoder, stored.updated({"model.encoder": encoder or stored.model.encoder}).model.encoder
+    if not isinstance(was, Plugin):
+        if now != was:
+            raise UserError(f"model.encoder cannot change after training. This model has model.encoder={was}.")
+        return {}
+    if not stored.model.outside:  # a baseline never uses it
+        return {"model.encoder": "gated"}
+    if encoder is None or not isinstance(now, Plugin):
+        by_name = "" if "#" in was.name else f"pass model.encoder={was} or, from Python, "
+        raise UserError(
+            f"This model's encoder is the function {was}, and wdc runs no code that a stored model names. "
+            f"If you trust it, {by_name}give it as wdc.load(model, encoder=...)."
+        )
+    return {"model.encoder": now}

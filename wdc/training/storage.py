@@ -17,6 +17,7 @@ from torch import Tensor
 from wdc.config.stored import migrate
 from wdc.data.types import InputSpec
 from wdc.errors import UserError
+from wdc.models.outside.checks import Signature
 from wdc.records import EpochRecord
 
 _VERSIONS = {"model": 2, "checkpoint": 1}
@@ -32,6 +33,7 @@ class ModelCard(BaseModel):
     params: dict[str, Any]
     data_fingerprint: str
     temperature: float = Field(1.0, gt=0, allow_inf_nan=False)
+    own_encoder: Signature | None = None
 
 
 class Progress(BaseModel):
@@ -93,7 +95,11 @@ def unpack_checkpoint(blob: bytes) -> tuple[Progress, dict[str, Tensor]] | None:
 
 
 def _save(tensors: Mapping[str, Tensor]) -> bytes:
-    return safetensors.torch.save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
+    """Each tensor is copied, since safetensors refuses two that share their memory, as tied weights do."""
+    layout = torch.contiguous_format
+    return safetensors.torch.save(
+        {name: tensor.detach().to("cpu", copy=True, memory_format=layout) for name, tensor in tensors.items()}
+    )
 
 
 def _versioned(text: bytes, what: str) -> Any:

@@ -14,6 +14,8 @@ from wdc.config import Config, Resolved
 from wdc.data.types import Data
 from wdc.errors import DivergedError
 from wdc.models import Classifier, build_classifier
+from wdc.models.outside.checks import signature_of
+from wdc.models.outside.weights import read_weights
 from wdc.perturb import Perturbation
 from wdc.perturb.augment import augment, mirror
 from wdc.perturb.draws import derive_seed
@@ -58,9 +60,14 @@ class Objective(nn.Module):
 
 
 class Trial:
-    """One model's training. With a process group, every rank builds one and calls every method."""
+    """One model's training. With a process group, every rank builds one and calls every method.
 
-    def __init__(self, config: Config, data: Data, device: torch.device | None = None) -> None:
+    `weights` is the content of the file that `model.pretrained` names, for a worker that may not reach it.
+    """
+
+    def __init__(
+        self, config: Config, data: Data, device: torch.device | None = None, weights: bytes | None = None
+    ) -> None:
         if device and not isinstance(config, Resolved):
             config = config.updated({"train.device": torch.device(device).type})
         self.config = config = resolve(config, data)
@@ -78,11 +85,13 @@ class Trial:
         self.steps_per_epoch = min(len(self.train) // self.batch_size, train.max_batches or len(self.train))
 
         torch.manual_seed(train.seed)
-        self.model = build_classifier(config, data.spec, classes).to(self.device)
+        self.model = build_classifier(config, data.spec, classes, weights or read_weights(config.model)).to(self.device)
         self.optimizer = Optimizer(self.model, config)
         self.objective: nn.Module = Objective(self.model, self.train.labels, classes, config)
         if self.world.size > 1:
-            self.objective = DistributedDataParallel(self.objective, forward_sync_buffers=False)
+            self.objective = DistributedDataParallel(
+                self.objective, forward_sync_buffers=False, find_unused_parameters=config.model.outside
+            )
         most = train.max_batches and train.max_batches * self.batch_size
         self.evaluator = Evaluator(self.model, self.world, self.batch_size, most)
 
@@ -191,6 +200,7 @@ class Trial:
             params=self.config.flat(),
             data_fingerprint=self.data.fingerprint,
             temperature=self.model.temperature,
+            own_encoder=signature_of(self.model),
         )
         return storage.StoredModel(card, self.model.state_dict(), self.data.seen).files()
 

@@ -15,6 +15,7 @@ from wdc.records import EpochRecord, State
 from wdc.sweep.record.checkpoints import Storage
 from wdc.sweep.record.results import SweepError
 from wdc.sweep.record.updates import Job, Steps, Update, checkpoint_name
+from wdc.sweep.study.encoders import shared_weights
 from wdc.training import Trial
 from wdc.training.machine import World
 
@@ -49,7 +50,8 @@ class Worker:
     def _train(self, job: Job) -> Generator[Update, bool | None, Update]:
         config: Resolved = pickle.loads(job.config)
         world, checkpoint = World.current(), checkpoint_name(job.key)
-        trial = Trial(config, self._load(config.data, job.data_fingerprint), device=self._device(job))
+        data = self._load(config.data, job.data_fingerprint)
+        trial = Trial(config, data, self._device(job), shared_weights(self._storage, config.model))
 
         def news(records: list[EpochRecord]) -> Update:
             return Update(epochs=list(records), awaits_verdict=records[-1].epoch in job.prunable)

@@ -10,7 +10,9 @@ from wdc.config import Config, DataConfig, Resolved
 from wdc.config.stored import code_of
 from wdc.data import Data, load_data
 from wdc.errors import UserError
+from wdc.models.outside.checks import check_encoder
 from wdc.sweep.record.results import SweepRecord
+from wdc.sweep.study.encoders import with_each_encoder, with_real_sizes
 from wdc.sweep.study.plan import Cell, Plan, require_cells
 from wdc.sweep.study.space import Range, choose
 from wdc.sweep.study.upgrades import (
@@ -99,14 +101,16 @@ def fit_to_data(plan: Plan, old: SweepRecord | None) -> tuple[Plan, list[Candida
     """
     load, trials = cache(load_data), old.trials if old else []
     check_results_version(plan.name, trials)
-    plan = with_recorded_defaults(plan, trials)
+    plan = with_real_sizes(with_recorded_defaults(plan, trials))
     former = former_choices(plan.name, trials, [load(cell.config.data) for cell in plan.cells])
     kept, left_out = [], dict(plan.left_out)
     for cell in plan.cells:
         # The thread count changes rounding, so it is fixed here and recorded, and a replay gets the same.
         config = cell.config.updated({"train.threads": cell.config.train.threads or 1})
-        code_of(config)  # a file that cannot be imported is a mistake, not a failed trial
         candidates = Candidates(replace(cell, config=config), load, former, recorded_machine(cell, trials))
+        for each in with_each_encoder(candidates.cell):  # code that cannot work is a mistake, not a failed trial
+            code_of(each)
+            check_encoder(each.model, load(config.data).spec)
         try:
             check_suite(config, load(config.data))
             kept.append(replace(candidates, cell=_sized(candidates)))

@@ -6,10 +6,12 @@ from typing import Any
 from wdc.config import Config
 from wdc.config.stored import code_changes, fixed, functions_of, migrate
 from wdc.errors import UserError
+from wdc.models.outside.weights import weights_digest
 from wdc.settings import differences
 from wdc.sweep.record.ledger import unused_name
 from wdc.sweep.record.results import SweepRecord
 from wdc.sweep.study.candidates import Candidates
+from wdc.sweep.study.encoders import with_each_encoder
 from wdc.sweep.study.plan import Plan
 from wdc.sweep.study.space import Space, label
 from wdc.training.defaults import contents_of
@@ -61,6 +63,8 @@ def declaration(plan: Plan, cells: Sequence[Candidates], old: SweepRecord | None
 def _terms(config: Config, space: Space) -> dict[str, str]:
     terms = {name: label(value) for name, value in fixed(config.flat(), timed=bool(config.train.seconds)).items()}
     terms |= {name: _CODE + plugin.digest for name, plugin in functions_of(config).items()}
+    if isinstance(config.model.pretrained, str) and config.model.outside:  # the folder may move
+        terms["model.pretrained"] = f"the weights {weights_digest(config.model)}"
     return terms | {name: str(dimension) for name, dimension in space.items()}
 
 
@@ -78,7 +82,8 @@ def _changes(sweep: SweepRecord, old: Mapping[str, str], new: Mapping[str, str],
 def _edits(old: SweepRecord, cells: Sequence[Candidates]) -> list[str]:
     """What has changed in a function that the sweep has used. An edited lambda has a new digest in its name."""
     before = {_function_names(trial.settings, trial.code): trial.code for trial in old.trials if trial.code}
-    contents = [(each.cell.config, contents_of(each.cell.config, each.load(each.cell.config.data))) for each in cells]
+    configs = [(config, each.load(config.data)) for each in cells for config in with_each_encoder(each.cell)]
+    contents = [(config, contents_of(config, data)) for config, data in configs]
     now = {_function_names(config.flat(), code): code for config, code in contents if code}
     for names, code in now.items():
         if names in before:
@@ -91,7 +96,7 @@ def _edits(old: SweepRecord, cells: Sequence[Candidates]) -> list[str]:
 
 
 def _function_names(settings: Mapping[str, Any], code: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(settings[name] for name in sorted({part.partition(",")[0] for part in code}))
+    return tuple(str(settings[name]) for name in sorted({part.partition(",")[0] for part in code}))
 
 
 def _stems(names: tuple[str, ...]) -> list[str]:

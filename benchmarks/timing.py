@@ -40,6 +40,21 @@ def random_trial(shape: tuple[int, ...], settings: dict[str, object], rows: int 
 
 
 def step_of(trial: Trial) -> Callable[[], object]:
-    """A whole training step: loading, perturbing, the objective, its gradients and the optimizer."""
-    batch = torch.arange(trial.batch_size, device=trial.device)
-    return lambda: trial.step(batch, 1, 0.5)
+    """A whole training step: loading, perturbing, the objective, its gradients and the optimizer.
+
+    It draws its batch alone. Training draws several at once, which `steps_of` times.
+    """
+    batch = trial.world.share(torch.arange(trial.batch_size, device=trial.device))
+    return lambda: trial.step(trial.train.observe(batch, 1), trial.train.labels[batch], 0.5)
+
+
+def steps_of(trial: Trial, count: int) -> Callable[[], object]:
+    """That many whole steps, as training takes them."""
+    positions = torch.arange(count * trial.batch_size, device=trial.device).view(-1, count) % len(trial.train)
+    positions = trial.world.share(positions).T.contiguous()
+
+    def steps() -> None:
+        for observations, labels in trial.train.batches(positions, 1):
+            trial.step(observations, labels, 0.5)
+
+    return steps

@@ -64,18 +64,10 @@ def test_onnx_runtime_gives_the_answers_of_predict_at_any_batch_size(command, tm
 
 
 def test_a_file_that_gives_other_answers_is_not_written(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(roots, "trace_by_invariants", lambda matrices: matrices.sum((-2, -1)))
+    right = roots.roots_by_invariants
+    wrong = lambda matrices, inverse: right(matrices * (1 + torch.compiler.is_exporting()), inverse)  # noqa: E731
+    monkeypatch.setattr(roots, "roots_by_invariants", wrong)
     model = stored(tmp_path, CLOUD, {"model.stem": "plain", "model.depth": 1})
     assert "differ from wdc's" in command("export", model, "--out", tmp_path / "m.onnx", status=1)
     assert not (tmp_path / "m.onnx").exists()
     assert ".onnx file" in command("export", model, "--out", tmp_path / "model/model.json", status=2)
-
-
-@pytest.mark.parametrize("rank", [1, 2, 3])
-def test_the_root_without_eigenvalues_is_the_one_with_them(rank):
-    torch.manual_seed(rank)
-    frames = torch.linalg.qr(torch.randn(300, rank, rank, dtype=torch.float64)).Q
-    values = 10 ** (4 * torch.rand(300, rank, dtype=torch.float64) - 3)
-    values[:50] = values[:50, :1]
-    matrices = (frames * values[:, None]) @ frames.mT
-    torch.testing.assert_close(roots.trace_by_invariants(matrices), values.sqrt().sum(1), rtol=1e-6, atol=0)

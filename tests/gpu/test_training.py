@@ -35,12 +35,28 @@ def test_a_model_scores_as_on_the_cpu_and_steps_without_waiting(gpu, case):
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
     there.model.train()
     batch = torch.arange(8, device=gpu)
-    there.step(batch, 1, 0.5)
-    with Operators() as operators:
-        loss = there.step(batch, 1, 0.5)
+    for _ in range(2):  # the first fills the tables of random numbers
+        with Operators() as operators:
+            loss = there.step(*next(there.train.batches(batch[None], 1)), 0.5)
     assert not operators.waits
     assert not [name for name, _ in operators.calls if name.startswith("adaptive_max_pool")]  # serial on CUDA
     assert math.isfinite(loss.item())
+
+
+@pytest.mark.parametrize(
+    ("shape", "preset", "classes"), [((3, 32, 32), "none", 10), ((3, 32, 32), "crop24", 10), ((64, 3), "jitter2", 40)]
+)
+def test_a_default_step_calls_at_most_300_operators(gpu, shape, preset, classes):
+    settings = {"perturb.preset": preset, "model.width": 128, "train.batch_size": 2, "train.precision": "float32"}
+    counted = trial(settings, ON_GPU, data=random_data(shape, classes))
+    counted.steps_per_epoch = 16  # as many as share a draw
+    first, second, *_ = counted.batches(1)
+    counted.step(*first, 0.5)
+    with Operators() as drawing:
+        list(counted.batches(1))
+    with Operators() as stepping:
+        counted.step(*second, 0.5)
+    assert len(stepping.calls) + len(drawing.calls) / 16 <= 300
 
 
 def test_a_trial_resumes_finishes_and_predicts(gpu, tmp_path):

@@ -38,8 +38,12 @@ def test_the_generator_has_mean_zero_on_the_target_and_not_off_it():
 
 
 def test_gradients_in_float64():
-    critic, inputs = Critic(3, 4, 1).double(), [torch.randn(1, 5, 3), torch.randn(1, 3, 2)]
-    assert torch.autograd.gradcheck(lambda y, a: critic(y, FIRST, a), [x.double().requires_grad_() for x in inputs])
+    critic, labels = Critic(3, 4, 2, scale=2.0).double(), torch.tensor([1, 0, 1])
+    inputs = [each.double().requires_grad_() for each in (torch.randn(3, 5, 3), torch.randn(2, 3, 2))]
+    assert torch.autograd.gradcheck(lambda y, a, *_: critic(y, labels, a), [*inputs, *critic.parameters()])
+    generator, gradient = critic.moments(inputs[0], labels, inputs[1])
+    expected = generator.abs() / gradient.square().sum(-1).mean(1).sqrt()
+    torch.testing.assert_close(critic(inputs[0], labels, inputs[1]), expected)
 
 
 def fitted_delta(head, points, steps):

@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from wdc.models import WassersteinHead
+from wdc.models import WassersteinHead, baselines
 from wdc.models.baselines import EdgeConv
 from wdc.models.pointwise import PointwiseBlocks
 from wdc.models.stems import Cells, Polar
@@ -85,3 +85,12 @@ def test_the_head_keeps_its_distances_in_float32_under_autocast():
         output = head(torch.randn(4, 6, 3, 3))
         loss = head.loss(output, torch.tensor([0, 1, 2, 1]))
     assert output.distances.dtype == loss.dtype == torch.float32
+
+
+@pytest.mark.parametrize("count", [12, 256, 331])
+def test_dgcnn_finds_the_true_neighbours_even_among_repeated_points(count):
+    clouds = torch.randn(2, count, 3, generator=torch.Generator().manual_seed(count))
+    clouds[1, count // 2 :] = clouds[1, : count - count // 2].clone()
+    distances, found = torch.cdist(clouds.double(), clouds.double()), baselines.nearest_neighbours(clouds)
+    assert (found.sort().values.diff() > 0).all()
+    torch.testing.assert_close(distances.gather(2, found).sort().values, distances.sort().values[..., :20])

@@ -4,11 +4,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.linalg import solve_continuous_lyapunov, sqrtm
+from scipy.linalg import solve_continuous_lyapunov
 
 from wdc.errors import UserError
 from wdc.transport import bures_squared, certified_radius, make_targets, quadratic_delta, target_distances
-from wdc.transport.roots import roots_by_eigh, roots_by_newton_schulz
 from wdc.transport.targets import default_family, default_sizes
 
 FAMILIES = ["axis", "orthogonal", "random", "wishart", "learned"]
@@ -23,7 +22,7 @@ def covariance(points, floor):
     return np.cov(points.numpy().T, bias=True) + floor / points.shape[1] * np.eye(points.shape[1])
 
 
-@pytest.mark.parametrize("rank", [1, 3, 8])
+@pytest.mark.parametrize("rank", [1, 2, 3, 8])
 @pytest.mark.parametrize("count", [5, 20])
 def test_distances_match_pot(rank, count):
     points, factors = normal(3, count, 8) + 5, normal(4, 8, rank, seed=1)
@@ -55,8 +54,9 @@ def test_the_distance_is_below_delta_and_above_the_floor(seed, dim, rank, count,
 
 @pytest.mark.parametrize("function", [bures_squared, quadratic_delta])
 @pytest.mark.parametrize("count", [3, 7])
-def test_gradients_in_float64(function, count):
-    points, factors = normal(2, count, 4).requires_grad_(), normal(2, 4, 2, seed=1).requires_grad_()
+@pytest.mark.parametrize("rank", [1, 2, 3, 4])
+def test_gradients_in_float64(function, count, rank):
+    points, factors = normal(2, count, 4).requires_grad_(), normal(2, 4, rank, seed=1).requires_grad_()
     assert torch.autograd.gradcheck(lambda *inputs: function(*inputs, 0.05), (points, factors))
 
 
@@ -71,21 +71,6 @@ def test_gradients_are_finite_even_without_a_floor():
     points = torch.ones(2, 8, 4, requires_grad=True)
     bures_squared(points, make_targets("axis", 2, 4, 2, 1.0, 0), 0.0).sum().backward()
     assert points.grad.isfinite().all()
-
-
-@pytest.mark.parametrize("roots", [roots_by_eigh, roots_by_newton_schulz])
-def test_roots_match_scipy(roots):
-    basis = torch.linalg.qr(normal(6, 6)).Q
-    matrix = basis @ torch.logspace(-6, 1, 6, dtype=torch.float64).diag() @ basis.T
-    trace, inverse = roots(matrix[None])
-    assert trace.item() == pytest.approx(np.trace(sqrtm(matrix.numpy())))
-    assert inverse[0].numpy() == pytest.approx(np.linalg.inv(sqrtm(matrix.numpy())), rel=1e-4)
-
-
-def test_newton_schulz_takes_singular_matrices_and_flags_what_it_cannot_root():
-    half = normal(50, 6, 2).float()
-    assert roots_by_newton_schulz(half @ half.mT)[0] == pytest.approx(torch.linalg.svdvals(half).sum(1), rel=3e-3)
-    assert roots_by_newton_schulz(torch.tensor([[[1.0, 0.0], [0.0, -1.0]]]))[0].isnan().all()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

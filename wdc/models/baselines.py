@@ -98,9 +98,27 @@ def nearest_neighbours(features: Tensor) -> Tensor:
         for some in in_groups(features.float(), at_once // count**2):
             lengths = some.square().sum(-1)[:, None]
             blocks = (torch.baddbmm(lengths, rows, some.mT, alpha=-2) for rows in some.split(at_once // count, 1))
-            nearest = [block.topk(min(_NEIGHBOURS, count), largest=False, sorted=False).indices for block in blocks]
-            found.append(torch.cat(nearest, 1))
+            found.append(torch.cat([_least(block, min(_NEIGHBOURS, count)) for block in blocks], 1))
     return torch.cat(found)
+
+
+def _least(values: Tensor, count: int) -> Tensor:
+    """The places of the `count` least values along the last axis, in no order.
+
+    A CPU's `topk` is slow and its `amin` is fast. So the values are dealt into groups, and only the `count` groups
+    with the least minima are searched, since no other can hold one of them.
+    """
+    length = values.shape[-1]
+    size = round((length / count) ** 0.5)
+    if size < 3 or not values.is_cpu or torch.compiler.is_exporting():
+        return values.topk(count, largest=False, sorted=False).indices
+    size = next((even for even in (size, size + 1, size - 1) if length % even == 0), size)
+    dealt = (F.pad(values, [0, -length % size], value=torch.inf) if length % size else values).unflatten(-1, (size, -1))
+    groups = dealt.amin(-2).topk(count, largest=False, sorted=False).indices
+    candidates = dealt.gather(-1, groups.unsqueeze(-2).expand(*dealt.shape[:-1], -1)).flatten(-2)
+    chosen = candidates.topk(count, largest=False, sorted=False).indices
+    places = groups.unsqueeze(-2) + torch.arange(size)[:, None] * dealt.shape[-1]
+    return places.flatten(-2).gather(-1, chosen).clamp_max_(length - 1)  # padding is chosen only over NaN
 
 
 @torch.no_grad()

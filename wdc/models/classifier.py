@@ -37,7 +37,7 @@ class Classifier(nn.Module):
         else:
             log_probabilities = features.float().log_softmax(-1).unflatten(0, (batch, views))
             output = Output(log_probabilities.logsumexp(1) - math.log(views))
-        return output._replace(logits=output.logits / self.temperature)
+        return output if self.temperature == 1 else output._replace(logits=output.logits / self.temperature)
 
 
 def build_classifier(config: Resolved, spec: InputSpec, classes: int, weights: bytes | None = None) -> Classifier:

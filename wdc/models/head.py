@@ -137,7 +137,7 @@ class WassersteinHead(nn.Module):
         points = points.unflatten(0, (-1, views)).flatten(1, 2)
         with torch.autocast(points.device.type, enabled=False):
             distances = bures_squared(points, self.target_factors, self.floor)
-        return Output(-distances / self.log_temperature.exp(), points, distances)
+        return Output(distances * -(-self.log_temperature).exp(), points, distances)
 
     def loss(self, output: Output, labels: Tensor) -> Tensor:
         """The mean of cross-entropy(−B²/τ) + α·B² + λ·|E[L g]| / √E[|∇g|²]."""
@@ -146,12 +146,12 @@ class WassersteinHead(nn.Module):
     def penalty(self, output: Output, labels: Tensor) -> Tensor:
         """The objective's last two terms, for each input [B]."""
         assert output.points is not None and output.distances is not None
-        attraction = self.attraction * output.distances.gather(1, labels[:, None])[:, 0]
+        nearness = F.nll_loss(output.distances, labels, reduction="none")  # −B² to the true target
         # The critic ascends its value at full strength, even at λ = 0, while all that feeds it descends λ times it.
         points = _scale_gradient(self.sample(output.points), -self.critic_weight)
         with torch.autocast(points.device.type, enabled=False):
             value = self.critic(points, labels, _scale_gradient(self.target_factors, -self.critic_weight))
-        return attraction + (self.critic_weight + 1) * value.detach() - value
+        return (-value).add(value.detach(), alpha=self.critic_weight + 1).add(nearness, alpha=-self.attraction)
 
     def sample(self, points: Tensor) -> Tensor:
         """A few random draws from each label measure: some of its points, with fresh blur."""

@@ -30,8 +30,8 @@ class WrapRows(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         inner = gradient[:, :, 1:-1].clone()
-        inner[:, :, 0] += gradient[:, :, -1]
-        inner[:, :, -1] += gradient[:, :, 0]
+        inner[:, :, 0].add_(gradient[:, :, -1])
+        inner[:, :, -1].add_(gradient[:, :, 0])
         return inner
 
 

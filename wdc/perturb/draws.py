@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 _WINDOWS = 2**18
+_CALLS_AT_ONCE = 8
 
 
 def derive_seed(*parts: object) -> int:
@@ -27,6 +28,7 @@ class Draws:
 
     def __init__(self, indices: Tensor, *seed: object) -> None:
         self._indices, self._seed, self._calls = indices, seed, 0
+        self._coming: tuple[Tensor, ...] = ()
 
     @cached_property
     def _keys(self) -> Tensor:
@@ -35,13 +37,15 @@ class Draws:
     def of(self, rows: Tensor | slice = slice(None)) -> "Draws":
         """The streams of some rows of the batch, by default all, as a copy that goes on from here by itself."""
         part = copy.copy(self)
-        part._keys = self._keys[rows]
+        part._keys, part._coming = self._keys[rows], ()
         return part
 
     def seeds(self) -> Tensor:
         """Non-negative 63-bit integers."""
-        self._calls += 1
-        return _mix(self._keys ^ derive_seed(self._calls)) & (2**63 - 1)
+        if not self._coming:  # hashing takes a dozen operators, for one call or for several
+            self._coming = (_mix(self._keys ^ _call_keys(self._calls, self._keys.device)) & (2**63 - 1)).unbind()
+        seeds, self._coming, self._calls = self._coming[0], self._coming[1:], self._calls + 1
+        return seeds
 
     def normal(self, *shape: int) -> Tensor:
         """Standard normal numbers."""
@@ -49,7 +53,9 @@ class Draws:
 
     def uniform(self, *shape: int, low: float = 0.0, high: float = 1.0) -> Tensor:
         """Numbers that are uniform in [low, high)."""
-        return self._sum_of_windows("uniform", shape).frac_().mul_(high - low).add_(low)
+        values = self._sum_of_windows("uniform", shape).frac_()
+        values = values if high - low == 1 else values.mul_(high - low)
+        return values.add_(low) if low else values
 
     def integers(self, count: int, *shape: int) -> Tensor:
         """Integers that are uniform in range(count)."""
@@ -65,9 +71,8 @@ class Draws:
     def _sum_of_windows(self, kind: str, shape: tuple[int, ...]) -> Tensor:
         size = math.prod(shape)
         first, second = _tables(kind, -(-size // _WINDOWS), self._keys.device).unfold(1, size, 1)
-        seeds = self.seeds()
-        total = first.index_select(0, seeds % _WINDOWS).add_(second.index_select(0, (seeds >> 32) % _WINDOWS))
-        return total.view(len(seeds), *shape)
+        low, high = (self.seeds().view(torch.int32) & (_WINDOWS - 1)).view(-1, 2).unbind(1)
+        return first.index_select(0, low).add_(second.index_select(0, high)).view(len(low), *shape)
 
 
 def _mix(keys: Tensor) -> Tensor:
@@ -75,6 +80,11 @@ def _mix(keys: Tensor) -> Tensor:
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         keys = (keys ^ (keys >> shift & (2 ** (64 - shift) - 1))) * (multiplier - 2**64)
     return keys ^ (keys >> 31 & (2**33 - 1))
+
+
+@lru_cache(maxsize=256)
+def _call_keys(made: int, device: torch.device) -> Tensor:
+    return torch.tensor([[derive_seed(made + 1 + call)] for call in range(_CALLS_AT_ONCE)], device=device)
 
 
 @lru_cache(maxsize=8)

@@ -72,17 +72,17 @@ def warp(images: Tensor, angle: Tensor, scale: Tensor, shear: Tensor, fill: Tens
     Angles are in degrees, as in torchvision's `affine`. The uncovered area is taken from `fill`, or is black.
     """
     height, width = images.shape[-2:]
-    cos, sin, slant = angle.deg2rad().cos(), angle.deg2rad().sin(), shear.deg2rad().tan()
+    turn, slant = angle.deg2rad(), shear.deg2rad().tan()
+    cos, sin = turn.cos() / scale, turn.sin() / scale
     # Where a step to the right and a step down in the result lead in the source, whose sides both run from -1 to 1.
-    right = torch.stack([cos - sin * slant, -sin * (width / height)], 1) / scale[:, None]
-    down = torch.stack([(cos * slant + sin) * (height / width), cos], 1) / scale[:, None]
+    right = torch.stack([torch.addcmul(cos, sin, slant, value=-1), sin * -(width / height)], 1)
+    down = torch.stack([torch.addcmul(sin, cos, slant) * (height / width), cos], 1)
     xs, ys = (torch.linspace(1 / side - 1, 1 - 1 / side, side, device=images.device) for side in (width, height))
-    middle_row = (xs[:, None] * right[:, None]).view(-1, 1, 2 * width)
-    grid = torch.addcmul(middle_row, ys[:, None], down.repeat(1, width)[:, None]).view(-1, height, width, 2)
-    warped = F.grid_sample(images, grid, align_corners=False)
+    grid = right[:, :, None, None] * xs + down[:, :, None, None] * ys[:, None]  # in two planes, which is faster to read
+    warped = F.grid_sample(images, grid.permute(0, 2, 3, 1), align_corners=False)
     if fill is None:
         return warped
-    uncovered = torch.maximum(*grid.abs_().unbind(-1)).gt_(1)
+    uncovered = torch.maximum(*grid.abs_().unbind(1)).gt_(1)
     return warped.lerp_(fill, uncovered.unsqueeze(1))
 
 

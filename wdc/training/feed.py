@@ -12,6 +12,7 @@ from wdc.perturb import Draws, Perturbation
 
 Augmentation = Callable[[Tensor, Draws], Tensor]
 _BYTES_AT_ONCE = 2**26
+_MOST_BATCHES_AT_ONCE, _VALUES_AT_ONCE = 16, {"cpu": 2**21, "cuda": 2**25}
 
 
 def as_float(inputs: Tensor) -> Tensor:
@@ -57,6 +58,15 @@ class Feed:
         """Perturbed inputs [B, views, ...]. Validation and test pass no seed, so their draws never change."""
         views = [self.perturbation(inputs, draws) for inputs, draws in self._clean(positions, seed)]
         return torch.stack(views, 1) if self.views > 1 else views[0].unsqueeze(1)
+
+    def batches(self, positions: Tensor, *seed: object) -> Iterator[tuple[Tensor, Tensor]]:
+        """The observations and labels of each row of `positions` [batches, B].
+
+        A draw is a hundred small operators however many inputs it is for, so several batches share one.
+        """
+        values = positions.shape[1] * self.views * self._store[0, 0].numel()
+        for some in positions.split(min(max(1, _VALUES_AT_ONCE[self.device.type] // values), _MOST_BATCHES_AT_ONCE)):
+            yield from zip(self.observe(some.flatten(), *seed).unflatten(0, some.shape), self.labels[some], strict=True)
 
     def pairs(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """The originals and the perturbed inputs of `observe`, both [B, views, ...], before any final scaling."""

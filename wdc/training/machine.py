@@ -66,7 +66,7 @@ def prepare_device(config: TrainConfig, device: torch.device | None = None) -> t
     device = torch.device(device) if device else choose_device(config)
     if device.type == "cuda":
         # PyTorch hands batched outer products to Triton, which fails on a machine without a C compiler.
-        python_native.disable_operations("bmm")
+        python_native.disable_operations("bmm")  # type: ignore[attr-defined]
     return device
 
 

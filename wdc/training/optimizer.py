@@ -160,7 +160,8 @@ def _whitening(grams: Tensor) -> Tensor:
         if iteration:
             product = torch.baddbmm(product, step, product, beta=linear)
         else:
-            product = step.add(torch.eye(step.shape[1], device=step.device), alpha=linear) * product
+            start, product = product, step * product
+            product.diagonal(dim1=1, dim2=2).add_(start[:, 0], alpha=linear)
         if iteration < _ITERATIONS - 1:
             grams = torch.baddbmm(grams, step, grams, beta=linear)
             grams = torch.baddbmm(grams, grams, step, beta=linear)

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from wdc.config import Config, Resolved
 from wdc.data.types import Data
 from wdc.errors import DivergedError
-from wdc.models import Classifier, build_classifier
+from wdc.models import build_classifier
 from wdc.models.outside.checks import signature_of
 from wdc.models.outside.weights import read_weights
 from wdc.perturb import Perturbation
@@ -27,7 +25,7 @@ from wdc.training.defaults import resolve
 from wdc.training.evaluation import Evaluator, measure_norms, quality
 from wdc.training.feed import Feed, spread
 from wdc.training.machine import World, keep_freed_memory, prepare_device, true_float32
-from wdc.training.optimizer import Optimizer
+from wdc.training.step import Step
 from wdc.training.suite import robust_validation, run_suite
 from wdc.transport.bounds import decay_floor
 
@@ -38,25 +36,6 @@ class Outcome:
 
     metrics: dict[str, float]
     files: dict[str, bytes]
-
-
-class Objective(nn.Module):
-    """The summed, class-weighted loss of a batch. It holds the critic too, so DDP keeps that in step as well."""
-
-    def __init__(self, model: Classifier, labels: Tensor, classes: int, config: Resolved) -> None:
-        super().__init__()
-        self.model, self.smoothing = model, config.loss.smoothing
-        self.rounded = config.train.precision == "bfloat16"
-        weights = labels.bincount(minlength=classes).clamp_min(1) ** -config.train.balance
-        self.weights = weights / weights[labels].mean()
-
-    def forward(self, observations: Tensor, labels: Tensor) -> Tensor:
-        with torch.autocast(labels.device.type, torch.bfloat16, enabled=self.rounded):
-            output = self.model(observations)
-        losses = F.cross_entropy(output.logits, labels, reduction="none", label_smoothing=self.smoothing)
-        if self.model.head:
-            losses = losses + self.model.head.penalty(output, labels)
-        return losses @ self.weights[labels]
 
 
 class Trial:
@@ -86,12 +65,9 @@ class Trial:
 
         torch.manual_seed(train.seed)
         self.model = build_classifier(config, data.spec, classes, weights or read_weights(config.model)).to(self.device)
-        self.optimizer = Optimizer(self.model, config)
-        self.objective: nn.Module = Objective(self.model, self.train.labels, classes, config)
-        if self.world.size > 1:
-            self.objective = DistributedDataParallel(
-                self.objective, forward_sync_buffers=False, find_unused_parameters=config.model.outside
-            )
+        shares = self.train.labels.bincount(minlength=classes).clamp_min(1) ** -train.balance
+        shares = shares / (shares[self.train.labels].mean() * self.batch_size)
+        self.step = Step(self.model, shares, config, self.world)
         most = train.max_batches and train.max_batches * self.batch_size
         self.evaluator = Evaluator(self.model, self.world, self.batch_size, most)
 
@@ -116,15 +92,12 @@ class Trial:
             self.history.append(EpochRecord(epoch=epoch, metrics=metrics, time=time.time()))
             yield self.history[-1]
 
-    def step(self, batch: Tensor, epoch: int, share_done: float) -> Tensor:
-        """Descend on one global batch of training positions. Returns this rank's part of the mean loss."""
-        mine = self.world.share(batch)
-        observations = self.train.observe(mine, self.config.train.seed, epoch)
-        loss = self.objective(observations, self.train.labels[mine]) * (self.world.size / len(batch))
-        loss.backward()
-        self.optimizer.set_progress(share_done)
-        self.optimizer.update(self.optimizer.take_gradients())
-        return loss.detach()
+    def batches(self, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """This rank's share of an epoch's batches, as observations and labels."""
+        seed = self.config.train.seed
+        order = torch.randperm(len(self.train), generator=torch.Generator().manual_seed(derive_seed(seed, epoch)))
+        by_step = order[: self.steps_per_epoch * self.batch_size].view(-1, self.batch_size)
+        return self.train.batches(self.world.share(by_step.T).T.contiguous().to(self.device), seed, epoch)
 
     def checkpoint(self) -> bytes:
         """All that is needed to go on from the last record."""
@@ -164,17 +137,16 @@ class Trial:
 
     def _train_epoch(self, epoch: int, origin: float, on_step: Callable[[float], None] | None) -> dict[str, float]:
         # All that is random is seeded by the epoch, so a checkpoint needs no generator's state.
-        seed, start = self.config.train.seed, time.perf_counter()
-        torch.manual_seed(derive_seed(seed, epoch, self.world.rank))
-        order = torch.randperm(len(self.train), generator=torch.Generator().manual_seed(derive_seed(seed, epoch)))
+        start = time.perf_counter()
+        torch.manual_seed(derive_seed(self.config.train.seed, epoch, self.world.rank))
         self.model.train()
         total, steps = torch.zeros((), device=self.device), 0
-        for batch in order.to(self.device).split(self.batch_size)[: self.steps_per_epoch]:
+        for observations, labels in self.batches(epoch):
             timed = self.config.train.seconds
             share_done = self._share_done(self.world.from_first(time.perf_counter() - origin) if timed else 0)
             if share_done >= 1 and steps:
                 break
-            total += self.step(batch, epoch, share_done)
+            total += self.step(observations, labels, share_done)
             steps += 1
             self.progress.steps += 1
             if on_step:
@@ -191,7 +163,7 @@ class Trial:
         return seconds / train.seconds if train.seconds else self.progress.steps / (train.epochs * self.steps_per_epoch)
 
     def _state(self) -> dict[str, Tensor]:
-        return {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()} | self.optimizer.state
+        return {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()} | self.step.optimizer.state
 
     def _model_files(self) -> dict[str, bytes]:
         card = storage.ModelCard(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from wdc.transport.roots import trace_sqrt
+from wdc.transport.roots import roots
 
 
 def centre(points: Tensor) -> Tensor:
@@ -26,15 +26,12 @@ def bures_squared(points: Tensor, factors: Tensor, floor: float) -> Tensor:
     `points` [B, N, d] give S as in `label_covariance`, `factors` [C, d, r] are the A_c, and the result is [B, C].
     B is a lower bound on W2 (Gelbrich, 1990), and equals it between Gaussians.
     """
-    batch, count, dim = points.shape
+    count, dim = points.shape[1:]
     if count > dim:
         return _between(label_covariance(points, floor), factors)
-    # With few points it is cheaper to project them on each target than to form S.
-    classes, _, rank = factors.shape
-    scaled = centre(points) * count**-0.5
-    projected = (factors.mT.flatten(0, 1) @ scaled.mT).view(batch, classes, rank, count)
-    compressed = projected @ projected.mT + factors.mT @ factors * (floor / dim)
-    return _distances(scaled.square().sum((1, 2)) + floor, factors, compressed)
+    variances, projected = _Projections.apply(points, factors)
+    own = factors.mT @ factors
+    return _distances(variances + floor, _trace(own), projected.add(own, alpha=floor / dim))
 
 
 def target_distances(factors: Tensor) -> Tensor:
@@ -54,12 +51,57 @@ def certified_radius(distances: Tensor) -> Tensor:
 def _between(covariances: Tensor, factors: Tensor) -> Tensor:
     projected = torch.einsum("bde,cer->cbrd", covariances, factors)
     compressed = torch.einsum("cbrd,cds->bcrs", projected, factors)
-    return _distances(covariances.diagonal(dim1=-2, dim2=-1).sum(-1), factors, compressed)
+    return _distances(_trace(covariances), factors.square().sum((-2, -1)), compressed)
 
 
-def _distances(traces: Tensor, factors: Tensor, compressed: Tensor) -> Tensor:
-    """B² [B, C] from tr S [B] and A_cᵀ S A_c [B, C, r, r]."""
-    return (traces[:, None] + factors.square().sum((-2, -1))).sub(trace_sqrt(compressed), alpha=2).clamp_min(0)
+def _trace(matrices: Tensor) -> Tensor:
+    return matrices.diagonal(dim1=-2, dim2=-1).sum(-1)
+
+
+def _distances(traces: Tensor, target_traces: Tensor, compressed: Tensor) -> Tensor:
+    """B² [B, C] from tr S [B], tr Σ_c [C] and A_cᵀ S A_c [B, C, r, r]."""
+    return _Distances.apply(traces[:, None] + target_traces, compressed, compressed.requires_grad)
+
+
+class _Distances(torch.autograd.Function):
+    """`sizes` − 2 tr √M, whose gradient for M is −M^(−1/2)."""
+
+    @staticmethod
+    def forward(ctx: Any, sizes: Tensor, matrices: Tensor, differentiated: bool) -> Tensor:
+        trace, inverse = roots(matrices, inverse=differentiated)
+        ctx.save_for_backward(None if inverse is None else inverse.to(matrices.dtype))
+        return sizes.sub(trace.to(sizes.dtype), alpha=2).clamp_min(0)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        return gradient, ctx.saved_tensors[0] * -gradient[..., None, None], None
+
+
+class _Projections(torch.autograd.Function):
+    """tr K [B] and A_cᵀ K A_c [B, C, r, r] for the points' covariance K. Few points are cheaper to project than K.
+
+    The gradient that comes back is symmetric, so it needs one product where autograd would take two.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, points: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
+        (batch, count, _), (classes, _, rank) = points.shape, factors.shape
+        scaled, columns = (points - points.mean(1, keepdim=True)) * count**-0.5, factors.mT.flatten(0, 1)
+        projected = (columns @ scaled.mT).view(batch, classes, rank, count)
+        ctx.save_for_backward(scaled, columns, projected)
+        return scaled.square().sum((1, 2)), projected @ projected.mT
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, of_traces: Tensor, of_products: Tensor) -> tuple[Tensor, Tensor | None]:
+        scaled, columns, projected = ctx.saved_tensors
+        half, weight = (of_products @ projected).flatten(1, 2), 2 * scaled.shape[1] ** -0.5
+        stretched, every = scaled * of_traces[:, None, None], columns.expand(len(half), -1, -1)
+        of_points = stretched.baddbmm_(half.mT, every, beta=weight, alpha=weight)
+        if not ctx.needs_input_grad[1]:
+            return of_points, None
+        return of_points, 2 * torch.einsum("bkn,bnd->kd", half, scaled).unflatten(0, projected.shape[1:3]).mT
 
 
 class _Covariance(torch.autograd.Function):

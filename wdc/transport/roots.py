@@ -1,78 +1,110 @@
-"""tr √M for small positive semi-definite matrices, with a gradient that is finite at repeated eigenvalues."""
+"""tr √M and its gradient M^(−1/2) / 2, for batches [..., r, r] of small positive semi-definite matrices.
 
-from typing import Any
+No eigenvector is differentiated, so the gradient is finite at repeated eigenvalues.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 _TINY = 1e-30
-_INVARIANT_ROUNDS = 7  # each divides the error by at least 9
-_NEWTON_SCHULZ_STEPS = 26  # each step multiplies the small eigenvalues by 2.25, so this covers a ratio of 10⁸
+_ROUNDS = {torch.float32: 5, torch.float64: 15}  # each divides the error by at least 9
+_WORTH_THREADS = 2**16  # entries in all
+
+Roots = tuple[Tensor, Tensor | None]
 
 
-def trace_sqrt(matrices: Tensor) -> Tensor:
-    """Σ_j √λ_j(M), as [..., r, r] -> [...]. Its gradient is M^(−1/2) / 2, whatever the eigenvectors do."""
-    if torch.compiler.is_exporting():  # ONNX has no eigenvalues
-        trace = trace_by_invariants(matrices) if matrices.shape[-1] <= 3 else roots_by_newton_schulz(matrices)[0]
-        return trace.to(matrices.dtype)
-    return _TraceSqrt.apply(matrices)
+def roots(matrices: Tensor, inverse: bool = True) -> Roots:
+    """tr √M and, if asked for, M^(−1/2). Either may come in float64."""
+    if matrices.shape[-1] <= 3:
+        return roots_by_invariants(matrices, inverse)
+    if matrices.is_cuda or torch.compiler.is_exporting():  # `eigh` makes a GPU wait for its host, and ONNX lacks it
+        return roots_by_newton_schulz(matrices)
+    if torch.compiler.is_compiling() or matrices.numel() < _WORTH_THREADS:
+        return roots_by_eigh(matrices, inverse)
+    parts = matrices.detach().chunk(torch.get_num_threads())
+    with ThreadPoolExecutor(len(parts)) as threads:  # PyTorch gives LAPACK one matrix at a time
+        traces, inverses = zip(*threads.map(lambda part: roots_by_eigh(part, inverse), parts), strict=True)
+    return torch.cat(traces), torch.cat(inverses) if inverse else None
 
 
-def trace_by_invariants(matrices: Tensor) -> Tensor:
-    """tr √M up to rank 3, as the fixed point of t = √(I1 + 2 √(I2 + 2 t √I3)), where the I are M's invariants."""
-    exact, rank = matrices.double(), matrices.shape[-1]
-    eye = torch.eye(rank, dtype=exact.dtype, device=exact.device)
-    square = exact @ exact
-    first, squares, cubes = (
-        (each * other).sum((-2, -1)) for each, other in ((exact, eye), (square, eye), (square, exact))
-    )
-    trace = first.clamp_min(0).sqrt()
-    second = (first * first - squares) / 2
-    if rank < 3:
-        return (first + 2 * second.clamp_min(0).sqrt()).clamp_min(0).sqrt() if rank == 2 else trace
-    root_of_third = ((second * first - squares * first + cubes) / 3).clamp_min(0).sqrt()
-    for _ in range(_INVARIANT_ROUNDS):
-        trace = (first + 2 * (second + 2 * trace * root_of_third).clamp_min(0).sqrt()).clamp_min(0).sqrt()
-    return trace
+def roots_by_invariants(matrices: Tensor, inverse: bool = True) -> Roots:
+    """Up to rank 3, from M's invariants: the sums I1, I2 and I3 of its eigenvalues, their pairs and their product.
 
-
-def roots_by_eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """tr √M and M^(−1/2). Directions in which M vanishes to rounding error get no gradient."""
-    finite = matrices.isfinite().flatten(-2).all(-1)  # LAPACK raises on NaN; a NaN result is easier to handle
-    values, vectors = torch.linalg.eigh(matrices.nan_to_num(0, 0, 0))
-    roots = values.clamp_min(0).sqrt()
-    resolved = values > values[..., -1:] * torch.finfo(matrices.dtype).eps / 8 + _TINY
-    inverse = (vectors * torch.where(resolved, 1 / roots, 0).unsqueeze(-2)) @ vectors.mT
-    return roots.sum(-1).where(finite, torch.nan), inverse
-
-
-def roots_by_newton_schulz(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """tr √M and M^(−1/2) from matrix products alone, since `eigh` makes a GPU wait for its host.
-
-    The root is checked on the device: where its square is not M, the trace is NaN.
+    The root's own invariants t, s and d solve t² = I1 + 2s, s² = I2 + 2td and d² = I3, and t is the trace.
+    An eigenvalue that is lost in the rounding of M counts as that rounding error.
     """
-    eye = torch.eye(matrices.shape[-1], dtype=torch.float64, device=matrices.device)
-    exact = matrices.double()
+    exact, rank, rounding = matrices.double(), matrices.shape[-1], torch.finfo(matrices.dtype).eps / 8
+    first = _diagonal(exact).sum(-1).clamp_min(_TINY)
+    if rank == 1:
+        return first.sqrt(), first.rsqrt()[..., None, None] if inverse else None
+    least = first * rounding
+    if rank == 2:
+        second = torch.addcmul(exact[..., 0, 0] * exact[..., 1, 1], exact[..., 0, 1], exact[..., 1, 0], value=-1)
+        pairs = second.maximum(least * first).sqrt()
+        trace = first.add(pairs, alpha=2).sqrt()
+        return trace, _added(-exact, first + pairs) / (trace * pairs)[..., None, None] if inverse else None
+    rows = torch.cat([exact, exact], -2)
+    adjugate = torch.linalg.cross(rows[..., 1:4, :], rows[..., 2:5, :])
+    second = _diagonal(adjugate).sum(-1).maximum(least * first)
+    product = (adjugate[..., 0, :] * exact[..., 0, :]).sum(-1).maximum(least * second).sqrt()
+    trace = (3 * first).sqrt()  # exact for equal eigenvalues, where the rounds gain least
+    for _ in range(_ROUNDS[matrices.dtype]):
+        pairs = torch.addcmul(second, trace, product, value=2).sqrt()
+        trace = first.add(pairs, alpha=2).sqrt()
+    if not inverse:
+        return trace, None
+    # Differentiating the three equations gives M^(−1/2) = ((I1 + s)·I − M + (t/d)·adj M) / (ts − d).
+    negated = _added(torch.addcmul(exact, adjugate, (trace / product)[..., None, None], value=-1), first + pairs, -1)
+    return trace, negated / torch.addcmul(product, trace, pairs, value=-1)[..., None, None]
+
+
+def roots_by_eigh(matrices: Tensor, inverse: bool = True) -> Roots:
+    """From the eigenvalues. Directions in which M vanishes to rounding error get no gradient."""
+    finite = matrices.sum((-2, -1)).isfinite()  # LAPACK raises on NaN; a NaN result is easier to handle
+    matrices = matrices.nan_to_num(0, 0, 0)
+    values, vectors = torch.linalg.eigh(matrices) if inverse else (torch.linalg.eigvalsh(matrices), None)
+    sizes = values.clamp_min(0).sqrt()
+    trace = sizes.sum(-1).where(finite, torch.nan)
+    if vectors is None:
+        return trace, None
+    resolved = values > values[..., -1:] * torch.finfo(matrices.dtype).eps / 8 + _TINY
+    return trace, (vectors * torch.where(resolved, 1 / sizes, 0).unsqueeze(-2)) @ vectors.mT
+
+
+def roots_by_newton_schulz(matrices: Tensor) -> Roots:
+    """From matrix products alone. The root is checked on the device: where its square is not M, the trace is NaN."""
+    exact, ridge = matrices.double().flatten(0, -3), max(torch.finfo(matrices.dtype).eps, 1e-13)
+    eye = torch.eye(exact.shape[-1], dtype=exact.dtype, device=exact.device)
     scale = torch.linalg.matrix_norm(exact, keepdim=True).clamp_min(_TINY)
-    unit = (exact + exact.mT) / (2 * scale) + eye * torch.finfo(matrices.dtype).eps  # rounding must not go negative
+    unit = ((exact + exact.mT) / (2 * scale)).add(eye, alpha=ridge)  # rounding must not leave a negative eigenvalue
     root, inverse = unit, eye.expand_as(unit)
-    for _ in range(_NEWTON_SCHULZ_STEPS):
-        step = 1.5 * eye - 0.5 * inverse @ root
+    for stretch in _stretches(math.sqrt(ridge) / 4):
+        step = torch.baddbmm(eye, inverse, root, beta=1.5 * stretch, alpha=-0.5 * stretch**3)
         root, inverse = root @ step, step @ inverse
     converged = torch.linalg.matrix_norm(root @ root - unit) < 1e-6
-    trace = (root * scale.sqrt()).diagonal(dim1=-2, dim2=-1).sum(-1)
-    return trace.where(converged, torch.nan), inverse / scale.sqrt()
+    size = scale.sqrt()
+    trace = _diagonal(root * size).sum(-1).where(converged, torch.nan)
+    return trace.view(matrices.shape[:-2]), (inverse / size).view(matrices.shape)
 
 
-class _TraceSqrt(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, matrices: Tensor) -> Tensor:
-        trace, inverse = (roots_by_newton_schulz if matrices.is_cuda else roots_by_eigh)(matrices)
-        ctx.save_for_backward(inverse.to(matrices.dtype))
-        return trace.to(matrices.dtype)
+def _stretches(least: float) -> list[float]:
+    """For each step x → ax(3 − a²x²)/2, the a that brings [least, 1] nearest to 1 (Chen and Chow, 2014)."""
+    stretches = []
+    while least < 1 - 1e-9:
+        stretch = math.sqrt(3 / (1 + least + least**2))
+        least = stretch * least * (3 - (stretch * least) ** 2) / 2
+        stretches.append(stretch)
+    return stretches
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return ctx.saved_tensors[0] * (gradient / 2)[..., None, None]
+
+def _diagonal(matrices: Tensor) -> Tensor:
+    return matrices.diagonal(dim1=-2, dim2=-1)
+
+
+def _added(matrices: Tensor, values: Tensor, sign: int = 1) -> Tensor:
+    """The matrices, changed in place by a value on each one's diagonal."""
+    _diagonal(matrices).add_(values[..., None], alpha=sign)
+    return matrices

@@ -14,7 +14,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from wdc.figures.labels import cause_of, cell_title, replay_command
+from wdc.figures.labels import cause_of, cell_title, replay_command, short_cells
 from wdc.files import home
 from wdc.metrics import describe as describe_metric
 from wdc.records import MODEL_FILES, State
@@ -115,7 +115,8 @@ def print_plan(plan: Plan, old: SweepRecord | None) -> None:
         f"Settings: {_assignments({k: v for k, v in changed.items() if k not in on_grid}) or 'the defaults'}\n"
     )
     done = Counter(trial.cell for trial in old.trials if trial.finished) if old else Counter()
-    rows = [(cell.name, cell.trials, cell.seeds - 1, done[cell.name]) for cell in plan.cells]
+    titles = short_cells(cell.name for cell in plan.cells)
+    rows = [(titles[cell.name], cell.trials, cell.seeds - 1, done[cell.name]) for cell in plan.cells]
     console.print(_table(["cell", "trials", "seed repeats", "finished"], rows))
     if plan.space:
         console.print()
@@ -186,26 +187,29 @@ def _results_table(sweep: SweepRecord, rows: Sequence[tuple[str, Best]]) -> Tabl
     metrics = list(dict.fromkeys([*(objective.name for objective in sweep.objectives), "test/accuracy"]))
     metrics += ["robust/mean"] if any("robust/mean" in best.trial.final for _, best in rows) else []
 
+    titles = short_cells(sweep.by_cell())
+
     def figure(best: Best, name: str) -> str:
         mean, error = best.mean_and_error(name) or (best.trial.params.get(name), None)
         form = ".1%" if (metric := describe_metric(name)) and metric.share else ".3g"
         return "" if mean is None else f"{mean:{form}}" + ("" if error is None else f" ± {error:{form}}")
 
     def line(cell: str, best: Best) -> tuple[object, ...]:
-        title = cell_title(cell, best.trial.params)
+        title = cell_title(titles[cell], best.trial.params)
         return title, best.trial.number, len(best.runs), *(figure(best, name) for name in metrics)
 
     return _table(["cell", "trial", "seeds", *metrics], (line(*row) for row in rows))
 
 
 def _progress_table(sweep: SweepRecord) -> Table:
-    best, rows = best_by_cell(sweep), []
-    for cell, trials in sweep.by_cell().items():
+    best, cells, rows = best_by_cell(sweep), sweep.by_cell(), []
+    titles = short_cells(cells)
+    for cell, trials in cells.items():
         counts = Counter(trial.state for trial in trials)
         finished = f"{sum(trial.finished for trial in trials)}/{max(sweep.planned.get(cell, 0), len(trials))}"
         accuracy = f"{best[cell].trial.metrics['val/accuracy']:.1%}" if cell in best else ""
         running = "\n".join(f"#{trial.number} {_standing(trial)}" for trial in trials if trial.state == "running")
-        rows.append((cell, finished, counts["pruned"] or "", counts["failed"] or "", accuracy, running))
+        rows.append((titles[cell], finished, counts["pruned"] or "", counts["failed"] or "", accuracy, running))
     return _table(["cell", "done", "pruned", "failed", "best", "running"], rows)
 
 

@@ -32,6 +32,12 @@ def cell_title(cell: str, params: Mapping[str, Any]) -> str:
     return f"{cell} ({mark})" if (mark := views_mark(params)) else cell
 
 
+def short_cells(cells: Iterable[str]) -> dict[str, str]:
+    """Cells' names without the folders of their paths or the scopes of their functions, if they still differ then."""
+    short = {cell: re.sub(r"(?<==)(?:[^=]*/(?=[^ ])|[\w.]+:\S*<locals>\.)", "", cell) for cell in cells}
+    return short if len(set(short.values())) == len(short) else {cell: cell for cell in short}
+
+
 def preset_name(params: Mapping[str, Any]) -> str:
     """The preset, or the name of the user's own perturbation."""
     function = params.get("perturb.function")

@@ -110,6 +110,11 @@ READ = {
     "csv among its images": (["{a,b,c,d}.png", {"labels.csv": f"image,animal\n{ROWS}"}], ALL, ""),
     "tsv without extensions": ([FLAT, {"t.tsv": lines("breed\tid", "cat\t{a,b}", "dog\t{c,d}")}], ALL, ""),
     "numbers for names": (["train/{1,2,3,4}.png", {"t.csv": lines("id,label", "{1,2},cat", "{3,4},dog")}], ALL, ""),
+    "labels as floats": (
+        [FLAT, {"t.csv": lines("id,label", "a,1", "b,1.0", "{c,d},1.200000e+01")}],
+        "train: 2 1, 2 12",
+        "",
+    ),
     "a spreadsheet's csv": (
         [FLAT, {"labels.csv": f"\ufeffMy pets;\r\n;\r\nFile;Label\r\n{ROWS.replace(',', '; ')};\r\n"}],
         ALL,
@@ -179,6 +184,7 @@ REFUSED = {
         {"label": "animal"},
         ALL,
     ),
+    "a label is missing": ([FLAT, {"t.csv": "file,label\n" + ROWS.replace("dog", "NaN", 1)}], "(?s)only some.*c.png"),
     "several labels": ([FLAT, {"t.csv": HOT.replace("a.png, 1, 0", "a.png, 1, 1")}], "several labels"),
     "two labels": ([FLAT, {"t.csv": f"file,label\n{ROWS}a.png,dog\n"}], "also labelled"),
     "two splits": ([PETS, {"train.txt": lines(PETS), "test.txt": "cat/0.png\n"}], "second split"),

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from wdc.data.types import InputSpec, short_digest
 from wdc.errors import UserError
 from wdc.files import home
 
-VERSION = 2
+VERSION = 3
 """Raise this whenever the layout or the decoding changes."""
 
 
@@ -32,17 +32,17 @@ class Entry:
     """A decoded source, before it is split."""
 
     spec: InputSpec
-    class_names: tuple[str, ...]
     store: np.ndarray
+    class_names: tuple[str, ...]
     labels: np.ndarray
     parts: np.ndarray
     digests: np.ndarray
     variants: tuple[str, ...]
     digest: str
     layout: str
-    sizes: list[list[int]]
+    sizes: tuple[list[int], list[int]]
     """The smallest and the largest input as it came: its height and width, or its number of points."""
-    values: list[float]
+    values: tuple[float, float]
     """The lowest and the highest pixel or coordinate as it came."""
     notes: tuple[str, ...]
 
@@ -127,21 +127,12 @@ def _find(folder: Path, spec: InputSpec | None) -> Entry | None:
 
 
 def _open(folder: Path) -> Entry:
-    about = json.loads((folder / "about.json").read_bytes())
-    if stamp_files(about["outside"]["files"]) != about["outside"]["stamp"]:
+    about = json.loads((folder / "about.json").read_bytes(), object_hook=_with_tuples)
+    if stamp_files(about.pop("outside")) != about.pop("outside_stamp"):
         raise ValueError("a file that the source names has changed")
-    spec = {name: tuple(value) if isinstance(value, list) else value for name, value in about["spec"].items()}
-    return Entry(
-        spec=InputSpec(**cast(Any, spec)),
-        class_names=tuple(about["class_names"]),
-        store=np.load(folder / "store.npy", mmap_mode="r"),
-        labels=np.load(folder / "labels.npy"),
-        parts=np.load(folder / "parts.npy"),
-        digests=np.load(folder / "digests.npy"),
-        variants=tuple(about["variants"]),
-        digest=about["digest"],
-        layout=about["layout"],
-        sizes=about["sizes"],
-        values=about["values"],
-        notes=tuple(about["notes"]),
-    )
+    rows = {name: np.load(folder / f"{name}.npy") for name in ("labels", "parts", "digests")}
+    return Entry(InputSpec(**about.pop("spec")), np.load(folder / "store.npy", mmap_mode="r"), **rows, **about)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

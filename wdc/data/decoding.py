@@ -8,13 +8,13 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from wdc.config import DataConfig
-from wdc.data.examples import Examples, findings
+from wdc.data.examples import Example, Examples, check_room, findings
 from wdc.data.formats.reading import as_float, convert_all, fit, read
 from wdc.data.forms import choose_scale, survey
 from wdc.data.listing import stamp_files
@@ -22,18 +22,16 @@ from wdc.data.types import InputSpec, content_digest
 from wdc.errors import UserError
 from wdc.files import write_atomically
 
-Step = TypeVar("Step")
-
 
 def decode(source: Examples, config: DataConfig, spec: InputSpec | None, folder: Path) -> None:
     """Write an entry's files into `folder`, or name everything that is wrong with the source."""
     rows, variants = len(source.labels), len(source.variants) or 1
     outside = stamp_files(source.outside)
-    found = survey(progress(source.examples(), "Surveying", rows * variants), not spec or spec.lossless)
+    found = survey(_progress(source, "Surveying"), not spec or spec.lossless)
     spec = spec or found.spec(config)
     dtype = np.dtype(np.uint8 if found.fits_bytes(spec) else np.float32)
     shape = (rows, variants, *spec.shape)
-    _check_space(folder, math.prod(shape) * dtype.itemsize)
+    check_room("The decoded data", math.prod(shape) * dtype.itemsize, shutil.disk_usage(folder).free)
 
     problems = list(source.problems)
     digest = hashlib.sha256(repr((shape, dtype.name)).encode())
@@ -41,7 +39,7 @@ def decode(source: Examples, config: DataConfig, spec: InputSpec | None, folder:
     # Plain writes: with a writable map, a full disk would kill the process in place of raising an error.
     with (folder / "store.npy").open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
-        examples = progress(source.examples(), "Decoding", rows * variants)
+        examples = _progress(source, "Decoding")
         for array, own_digest, size, lowest, highest in convert_all(examples, _decode_one, spec, problems):
             content = (array if dtype == np.uint8 else as_float(array)).tobytes()
             digest.update(content)
@@ -71,7 +69,8 @@ def decode(source: Examples, config: DataConfig, spec: InputSpec | None, folder:
         "sizes": [end(sorted(sizes), key=math.prod) for end in (min, max)],
         "values": [low, high],
         "notes": notes,
-        "outside": {"files": source.outside, "stamp": outside},
+        "outside": source.outside,
+        "outside_stamp": outside,
     }
     write_atomically(folder / "about.json", json.dumps(about).encode())
 
@@ -82,14 +81,7 @@ def _decode_one(item: Any, spec: InputSpec) -> tuple[np.ndarray, int, tuple[int,
     return fit(values, spec), content_digest(values), values.shape[:-1], float(values.min()), float(values.max())
 
 
-def progress(steps: Iterable[Step], verb: str, total: int) -> Iterable[Step]:
-    """A bar on a terminal, for work that lasts longer than a second."""
-    return tqdm(steps, f"{verb} the data", total, leave=False, disable=None, delay=1, unit=" inputs")
-
-
-def _check_space(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise UserError(
-            f"The decoded data needs {needed / 1e9:,.1f} GB, but the cache's disk has {free / 1e9:,.1f} GB free. "
-            "Lower data.image_size or data.points, or set WDC_HOME to a larger disk."
-        )
+def _progress(source: Examples, verb: str) -> Iterable[Example]:
+    """The examples, with a bar on a terminal if they take longer than a second."""
+    total = len(source.labels) * (len(source.variants) or 1)
+    return tqdm(source.examples(), f"{verb} the data", total, leave=False, disable=None, delay=1, unit=" inputs")

@@ -79,6 +79,14 @@ def check_limits(examples: int, classes: int = 0) -> None:
             raise UserError(f"The data has {count:,} {things}, and the limit is {limit:,}.")
 
 
+def check_room(what: object, needed: int, free: int) -> None:
+    if needed > free:
+        raise UserError(
+            f"{what} needs {needed / 1e9:,.1f} GB or more, but the cache's disk has {free / 1e9:,.1f} GB free. "
+            "Set WDC_HOME to a larger disk. A lower data.image_size or data.points makes the decoded data smaller."
+        )
+
+
 def class_name(label: object) -> str:
     """A label as text. macOS spells accents in file names with other code points than most systems do."""
     name = label.decode(errors="surrogateescape") if isinstance(label, bytes) else str(label)

@@ -63,7 +63,7 @@ def describe(entry: Entry, data: Data, config: DataConfig) -> dict[str, Any]:
         "shape": list(data.spec.shape),
         "original_sizes": {"smallest": entry.sizes[0], "largest": entry.sizes[1]},
         "resized": any(tuple(size) != form for size in entry.sizes),
-        "value_range": entry.values,
+        "value_range": list(entry.values),
         "scale": data.spec.scale,
         "notes": notes_on(entry, data, config),
         "fingerprint": data.fingerprint,

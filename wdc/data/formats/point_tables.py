@@ -32,7 +32,9 @@ def read_point_table(path: Path, wanted: str | None) -> np.ndarray:
     header = _header([line for at, line in lines.items() if at < first], len(widest), mark)
     if columns := _named_columns(header, wanted):
         return _numbers(rows, mark, columns)
-    columns = [at for at, cell in enumerate(widest) if NUMBER.fullmatch(cell) and header[at : at + 1] != [""]]
+    sample = [_cells(line, mark) for line in list(rows.values())[:: len(rows) // 4 + 1]]
+    numeric = {at for cells in sample for at, cell in enumerate(cells) if NUMBER.fullmatch(cell)}
+    columns = [at for at in sorted(numeric) if header[at : at + 1] != [""]]
     if len(columns) < 3 or (header and len(columns) > 3):
         advice = f"; set data.columns to those of {', '.join(header)} that hold them" * (len(columns) > 3)
         raise ValueError(f"it has {len(columns)} columns of numbers, and no header names x, y and z{advice}")
@@ -75,7 +77,7 @@ def _header(lines: list[str], width: int, mark: str | None) -> list[str]:
             if len(cells) < width:
                 raise ValueError("its rows are wider than its header; put semicolons between decimal commas")
             return cells
-        if len(cells) >= width and not any(cells[width:]) and (mark or not _COMMENT.match(line)):
+        if len(cells) >= width and all(cells[1:width]) and not any(cells[width:]) and (mark or line[0] not in "#/%"):
             titles = titles or cells[:width]
     return titles
 

@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from wdc.data.examples import INPUT_NAMES, LABEL_NAMES, Example, Shard, check_limits
+from wdc.data.examples import INPUT_NAMES, LABEL_NAMES, Example, Shard, check_limits, check_room
 from wdc.data.layouts.names import PART_NAMES, part_named, words
-from wdc.data.layouts.packed import check_room
 from wdc.data.listing import MAX_FILE_BYTES, suffix
 from wdc.errors import UserError
 
@@ -47,6 +46,11 @@ def read_arrays(path: Path, part: int, label: str | None, scratch: Path) -> list
     shards = []
     for split, found in sorted(roles.items()) or [(part, {})]:
         x, y = (next((found[role] for role in names if role in found), None) for names in (INPUT_NAMES, usual))
+        if x is None or y is None:
+            raise UserError(
+                f"{path} needs inputs and labels in pairs, named like x and y, or train_images and train_labels. "
+                f"It has {', '.join(arrays) or 'no arrays'}. data.label names another array of labels."
+            )
         shards.append(_shard(path, split, x, y, arrays, class_names))
     return shards
 
@@ -70,14 +74,7 @@ def _role(name: str) -> str:
     return "_".join(word for word in words(_POSITIONAL.get(name, name)) if word not in PART_NAMES)
 
 
-def _shard(
-    path: Path, part: int, x: str | None, y: str | None, arrays: Mapping[str, _Array], names: Sequence[str]
-) -> Shard:
-    if x is None or y is None:
-        raise UserError(
-            f"{path} needs inputs and labels in pairs, named like x and y, or train_images and train_labels. "
-            f"It has {', '.join(arrays) or 'no arrays'}. data.label names another array of labels."
-        )
+def _shard(path: Path, part: int, x: str, y: str, arrays: Mapping[str, _Array], names: Sequence[str]) -> Shard:
     inputs, labels = arrays[x], arrays[y]
     if len(inputs.shape) not in (3, 4) or labels.shape[:1] != inputs.shape[:1]:
         raise UserError(
@@ -110,7 +107,7 @@ def _open_npz(path: Path, scratch: Path) -> dict[str, _Array]:
 
 def _unpack(path: Path, member: zipfile.ZipInfo, scratch: Path) -> np.ndarray:
     """Unpack an array and map it: `np.load` would hold it in memory whole."""
-    check_room(path, member.file_size, scratch)
+    check_room(path, member.file_size, shutil.disk_usage(scratch).free)
     try:
         with zipfile.ZipFile(path) as archive, tempfile.NamedTemporaryFile(dir=scratch, delete=False) as file:
             shutil.copyfileobj(archive.open(member), file)

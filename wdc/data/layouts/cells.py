@@ -20,6 +20,8 @@ LABEL_COLUMNS = (
 )
 SPLIT_COLUMNS = ("split", "set", "subset", "partition", "usage", "data_set", "phase", "is_valid")
 SAMPLE = 30
+_WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+0\d")
+_MISSING = re.compile(r"-1(\.0)?|NaN|nan|NA|#?N/A|n/a|NULL|#[A-Z/0]+[!?]")
 _NAME_FIRST = re.compile(
     rf"((?!\d+ \S+/).+?\.(?:{'|'.join(end[1:] for end in EXAMPLE_SUFFIXES)}))($|\s.*)", re.IGNORECASE
 )
@@ -64,6 +66,13 @@ def label_column(header: Sequence[str], width: int, label: str | None) -> int | 
     if label in header:
         return header.index(label)
     return int(label) - 1 if label.isdecimal() and 1 <= int(label) <= width else None
+
+
+def label_cells(cells: Sequence[str]) -> list[str]:
+    """A column with its whole numbers written plainly, and with nothing where a program marked a value as missing."""
+    meanings = {cell: f"{float(cell):.15g}" if _WHOLE.fullmatch(cell) else cell for cell in set(cells)}
+    meanings |= dict.fromkeys(filter(_MISSING.fullmatch, meanings), "")
+    return [meanings[cell] for cell in cells]
 
 
 def split_column(name: str, title: str, cells: Sequence[str]) -> list[int | None]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from wdc.config import DataConfig
 from wdc.data.examples import TRAIN, Examples, Shard, combine
 from wdc.data.layouts.arrays import holds_one_input, read_arrays
@@ -19,6 +21,7 @@ from wdc.errors import UserError
 
 _ARRAY_SUFFIXES = (".parquet", ".npz", ".h5", ".hdf5")
 _SINGLE_SUFFIXES = EXAMPLE_SUFFIXES - TEXT_SUFFIXES - {".npz"}
+_UNLABELLED = {"-1", "-1.0", ""}
 _NOT_IN_FORMAT_1 = (".heic", ".heif", ".glb", ".las", ".laz", ".pcd")
 
 
@@ -88,7 +91,7 @@ def _from_arrays(files: dict[str, str], parts: dict[str, int], config: DataConfi
     shards = []
     for name in sorted(parts, key=parts.__getitem__):
         every = _shards(Path(files[name]), parts[name], config.label, scratch)
-        labelled = [each for each in every if each.part == TRAIN or not each.labels.size or (each.labels != -1).any()]
+        labelled = [each for each in every if each.part == TRAIN or set(map(str, np.unique(each.labels))) - _UNLABELLED]
         if len(labelled) < max(len(every), 1):
             notes.append(f"Left out unlabelled rows of {name}: they have no labels, or every label is -1.")
         shards += labelled

@@ -23,7 +23,7 @@ def places_by_folder(names: list[str], found: Listing, subset: str | None, liter
         raise UserError("Its folders hold no images, meshes or point clouds of a known kind.")
     folders = dict.fromkeys(map(parent, names))
     classes = class_folders(folders, subset, literal)
-    by_folder = {folder: _place(folder, classes) for folder in folders}
+    by_folder = {folder: _place(folder, classes, literal) for folder in folders}
     places = {name: place for name in names if (place := by_folder[parent(name)])}
     homes = {parent(path): part for path, part in classes.items()}
     loose = [name for name in names if name not in places and parent(name) in homes]
@@ -60,13 +60,13 @@ def class_folders(folders: Iterable[str], subset: str | None, literal: bool) -> 
     return classes
 
 
-def _place(folder: str, classes: Classes) -> tuple[str, int] | None:
+def _place(folder: str, classes: Classes, literal: bool) -> tuple[str, int] | None:
     steps = folder.split("/")
     for depth in range(1, len(steps) + 1):
         if (path := "/".join(steps[:depth])) in classes:
-            part = classes[path]
-            if part is None and depth < len(steps) and is_only_a_split(steps[depth]):
-                part = split_of(steps[depth])
+            part, inner = classes[path], "".join(steps[depth : depth + 1])
+            if part is None and (inner.lower() in PART_NAMES if literal else is_only_a_split(inner)):
+                part = split_of(inner)
             return steps[depth - 1], part or TRAIN
     return None
 

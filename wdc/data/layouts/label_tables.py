@@ -149,7 +149,7 @@ def _labels(
     if at is None and label is None and rest:
         if len(rest) == 1 or not (header or any(cell.isdigit() for cell in columns[rest[0]])):
             at = rest[0]
-        elif header and all(set(columns[at]) <= {"0", "1", "0.0", "1.0"} for at in rest):
+        elif header and all(set(cells.label_cells(columns[at])) <= {"0", "1"} for at in rest):
             hot = (tuple(header[at] for at in rest if columns[at][row][0] == "1") for row in range(len(none)))
             columns, at = [tuple(map("|".join, hot))], 0
     if at is None:
@@ -157,7 +157,7 @@ def _labels(
         return none, f"Set data.label to the column of {name} that holds the labels: {choices}." if rest else ""
     if several := next((cell for cell in columns[at] if "|" in cell), None):
         return none, f"{name} gives a file several labels ({several}), but each example needs exactly one."
-    return ["" if cell == "-1" else cell.removesuffix(".0") for cell in columns[at]], ""
+    return cells.label_cells(columns[at]), ""
 
 
 def _spare_lists(tables: dict[str, Table], subset: str | None) -> set[str]:

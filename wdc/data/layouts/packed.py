@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from wdc.data.examples import check_limits
+from wdc.data.examples import check_limits, check_room
 from wdc.data.layouts.folders import class_folders
 from wdc.data.listing import MAX_FILE_BYTES, NUMPY_SUFFIXES, TABLE_SUFFIXES, is_example, parent, suffix
 from wdc.errors import UserError
@@ -39,20 +39,12 @@ def unpacked(path: Path, scratch: Path) -> Path:
     return folder
 
 
-def check_room(path: Path, needed: int, scratch: Path, free: int | None = None) -> None:
-    if needed > (free := shutil.disk_usage(scratch).free if free is None else free):
-        raise UserError(
-            f"{path} unpacks to {needed / 1e9:,.1f} GB or more, but the cache's disk has {free / 1e9:,.1f} GB free. "
-            "Set WDC_HOME to a larger disk."
-        )
-
-
 def _check(path: Path, members: Iterable[tuple[str, int]], scratch: Path) -> None:
     """Stop at the first member that passes a limit, so that a huge archive is refused at once."""
     free, needed, examples, folders, tabled = shutil.disk_usage(scratch).free, 0, 0, set(), False
     for name, size in members:
         needed += size + _BLOCK_BYTES
-        check_room(path, needed, scratch, free)
+        check_room(path, needed, free)
         if suffix(name) in TABLE_SUFFIXES:
             tabled = True
         elif is_example(name) and suffix(name) not in NUMPY_SUFFIXES and "/._" not in f"/{name}":

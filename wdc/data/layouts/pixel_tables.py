@@ -9,8 +9,8 @@ import numpy as np
 
 from wdc.data.examples import Shard
 from wdc.data.formats.point_tables import NUMBER, is_data
+from wdc.data.layouts import cells
 from wdc.data.layouts.arrays import rows_of
-from wdc.data.layouts.cells import SPLIT_COLUMNS, find_column, iter_cells, label_column, split_column
 from wdc.errors import UserError
 
 _FEWEST_PIXELS = 49
@@ -23,10 +23,10 @@ def holds_pixels(row: list[str]) -> bool:
 
 def read_pixels(path: Path, part: int, label: str | None) -> list[Shard]:
     """A shard for each split of the table. There is none if it holds pixels alone."""
-    rows = iter_cells(path)
+    rows = cells.iter_cells(path)
     first = next(rows)
     header = [] if is_data(first) and sum(not NUMBER.fullmatch(cell) for cell in first if cell) < 2 else first
-    split, at = find_column(header, SPLIT_COLUMNS), label_column(header, len(first), label)
+    split, at = cells.find_column(header, cells.SPLIT_COLUMNS), cells.label_column(header, len(first), label)
     places = [place for place, title in enumerate(first) if title.lower() not in ("", "id", "index", "unnamed: 0")]
     places = [place for place in places if place not in (split, at)]
     if at is None and label is None and len(places) == math.isqrt(len(places)) ** 2:
@@ -37,14 +37,14 @@ def read_pixels(path: Path, part: int, label: str | None) -> list[Shard]:
             lines.append(" ".join([row[place] for place in places]))
             labels.append("" if at is None else row[at])
             splits.append("" if split is None else row[split])
-        pixels = np.loadtxt(lines, ndmin=2, dtype=np.float32)
+        pixels = np.loadtxt(lines, ndmin=2, dtype=np.float32, comments=None)
     except (ValueError, IndexError) as error:
         raise UserError(f"Cannot read the pixels in {path}: a row is cut short, or holds more than numbers.") from error
     if at is None:
         at = _label_end(path, pixels, label is None and not header)
         names, pixels = pixels[:, at], np.delete(pixels, at, axis=1)
     else:
-        names = np.array([cell.removesuffix(".0") for cell in labels])
+        names = np.array(cells.label_cells(labels))
     if (side := math.isqrt(pixels.shape[1])) ** 2 != pixels.shape[1]:
         raise UserError(
             f"{path} has {pixels.shape[1]:,} pixels a row, which is no square grey image. "
@@ -52,7 +52,7 @@ def read_pixels(path: Path, part: int, label: str | None) -> list[Shard]:
         )
     if (pixels == pixels.round()).all() and pixels.min() >= 0 and pixels.max() <= 255:
         pixels = pixels.astype(np.uint8)
-    parts = np.array([part] * len(names) if split is None else split_column(str(path), header[split], splits))
+    parts = np.array([part] * len(names) if split is None else cells.split_column(str(path), header[split], splits))
     images = {int(own): pixels[parts == own].reshape(-1, side, side) for own in np.unique(parts)}
     return [Shard(str(path), own, names[parts == own], partial(rows_of, str(path), images[own])) for own in images]
 

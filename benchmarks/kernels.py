@@ -55,7 +55,9 @@ def perturb_vs_best() -> dict[str, Any]:
         ratios[preset] = min(seconds[name] for name in peers) / seconds["wdc"]
     # Neither library perturbs clouds, so their peer is batched PyTorch.
     clouds, jitter = torch.randn(256, *CLOUDS, device=DEVICE), Perturbation.of(PerturbConfig(preset="jitter1"), "cloud")
-    seconds = race(15, wdc=partial(_perturb, jitter, indices, clouds), torch=partial(plain.perturb, clouds))
+    seconds = race(
+        15, wdc=partial(_perturb, jitter, indices, clouds), torch=partial(plain.jitter, clouds, *jitter.steps)
+    )
     ratios["jitter1"] = seconds["torch"] / seconds["wdc"]
     return {"ratio": min(ratios.values()), "ratios": ratios}
 
@@ -76,11 +78,7 @@ def _image_peers() -> dict[str, dict[str, Transform]]:
         }
 
     def filled(warp: Transform) -> Transform:
-        def apply(images: Tensor) -> Tensor:
-            warped = warp(torch.cat([images, torch.ones_like(images[:, :1])], 1))
-            return torch.where(warped[:, 3:] > 0.5, warped[:, :3], 0.5 * torch.randn_like(images))
-
-        return apply
+        return partial(plain.filled, warp, noise=0.5)
 
     return {
         "rotate": {"torchvision": one_by_one(v2.RandomRotation(180, BILINEAR)), "kornia": K.RandomRotation(180, p=1)},
@@ -90,11 +88,5 @@ def _image_peers() -> dict[str, dict[str, Transform]]:
             "torchvision": filled(one_by_one(v2.RandomAffine(180, None, (0.5, 1), 30, BILINEAR))),
             "kornia": filled(K.RandomAffine(180, scale=(0.5, 1), shear=30, p=1)),
         },
-        "shuffle": {"torch": _shuffle},  # neither library shuffles within cells
+        "shuffle": {"torch": partial(plain.shuffle, side=4)},  # neither library shuffles within cells
     }
-
-
-def _shuffle(images: Tensor) -> Tensor:
-    cells = torch.nn.functional.pixel_unshuffle(images, 4).unflatten(1, (3, 16))
-    order = torch.rand_like(cells[:, :1]).argsort(2)
-    return torch.nn.functional.pixel_shuffle(cells.gather(2, order.expand_as(cells)).flatten(1, 2), 4)

@@ -9,6 +9,7 @@ from importlib import import_module
 
 # Each key is a function of that module, which returns its `ratio` and what that was made from.
 KEYS = {
+    "default_step_vs_plain": "steps",
     "step_vs_plain": "steps",
     "step_vs_compiled": "steps",
     "encoder_of_peak": "steps",
@@ -20,6 +21,7 @@ KEYS = {
     "sweep_of_bare": "sweeps",
     "two_groups_vs_one": "sweeps",
     "two_workers_vs_one": "steps",
+    "study_vs_plain": "studies",
 }
 
 
@@ -36,7 +38,7 @@ def main() -> None:
             result = getattr(import_module(KEYS[key]), key)()
             print(key, json.dumps(result))
         ratios[key] = result["ratio"]
-    print(json.dumps(ratios) if arguments.json else "\n".join(f"{key:<20}{ratio:.2f}" for key, ratio in ratios.items()))
+    print(json.dumps(ratios) if arguments.json else "\n".join(f"{key:<24}{ratio:.2f}" for key, ratio in ratios.items()))
 
 
 if __name__ == "__main__":

@@ -10,9 +10,10 @@ from typing import Any
 import plain
 import torch
 import torch.distributed as dist
-from timing import CLOUDS, DEVICE, IMAGES, race, random_trial, step_of
+from timing import CLOUDS, DEVICE, IMAGES, race, random_trial, step_of, steps_of
 from torch import Tensor
 
+from wdc.config import Resolved
 from wdc.models import Classifier
 from wdc.training import Trial
 from wdc.training.machine import keep_freed_memory
@@ -27,9 +28,9 @@ PAPER = {
     "train.batch_size": 32,
     "train.optimizer": "adamw",
     "train.augment": False,
-    "train.precision": "bfloat16" if DEVICE.type == "cuda" else "float32",  # as the peer's
 }
 CASES = {"images": (IMAGES, 7, 50_000), "clouds": (CLOUDS, 14, 4000)}  # shape, the paper's blocks, rows
+_STEPS = 4  # of the default model in one timing, so that they share a draw as in training
 _PEER: list[Any] = []
 
 
@@ -41,8 +42,8 @@ def paper_trial(case: str) -> Trial:
 def check_same_numbers(trial: Trial) -> None:
     """The peer's loss and gradients equal wdc's, in float64 so that POT's ridge can be negligible."""
     ours = copy.deepcopy(trial.model).cpu().double()
-    peer = plain.PlainDeepWDC(copy.deepcopy(ours))
-    inputs, labels = trial.train.observe(torch.arange(2)).cpu().double(), trial.train.labels[:2].cpu()
+    peer = plain.PlainDeepWDC(ours)
+    inputs, labels = trial.train.observe(torch.arange(2, device=DEVICE)).cpu().double(), trial.train.labels[:2].cpu()
     results = []
     for head, loss in (
         (ours.head, lambda: ours.head.loss(ours(inputs), labels)),
@@ -56,40 +57,32 @@ def check_same_numbers(trial: Trial) -> None:
 
 
 @contextmanager
-def plain_step(trial: Trial, compiled: bool, allocator: bool) -> Iterator[Callable[[], object]]:
-    """The peer's step, in a process of its own: wdc tunes the memory allocator of any process that it trains in."""
-    batch = torch.from_numpy(trial.data.train.store[: trial.batch_size, 0]), trial.train.labels[: trial.batch_size]
-    arguments = (
-        copy.deepcopy(trial.model).cpu(),
-        batch[0],
-        batch[1].cpu(),
-        compiled,
-        allocator,
-        torch.get_num_threads(),
+def plain_steps(trial: Trial, count: int, compiled: bool, allocator: bool) -> Iterator[Callable[[], object]]:
+    """The peer's steps, in a process of its own: wdc tunes the memory allocator of any process that it trains in."""
+    batch = (
+        torch.from_numpy(trial.data.train.store[: trial.batch_size, 0]),
+        trial.train.labels[: trial.batch_size].cpu(),
     )
+    arguments = copy.deepcopy(trial.model).cpu(), trial.config, *batch, compiled, allocator
     with ProcessPoolExecutor(1, torch.multiprocessing.get_context("spawn"), _start_peer, arguments) as process:
-        yield lambda: process.submit(_peer_step).result()
+        yield lambda: process.submit(_peer_steps, count).result()
 
 
 def _start_peer(
-    model: Classifier, inputs: Tensor, labels: Tensor, compiled: bool, allocator: bool, threads: int
+    model: Classifier, config: Resolved, inputs: Tensor, labels: Tensor, compiled: bool, allocator: bool
 ) -> None:
-    torch.set_num_threads(threads)
+    torch.set_num_threads(config.train.threads)
     if allocator:
         keep_freed_memory()
-    peer = plain.PlainDeepWDC(model.to(DEVICE))
+    peer = plain.Peer(model.to(DEVICE), config, "image" if inputs.ndim == 4 else "cloud")
     if compiled:
-        peer.encoder.compile()  # a compiled graph cannot be differentiated twice, as the generator needs
-    _PEER[:] = peer, torch.optim.AdamW(peer.parameters(), fused=True), inputs.to(DEVICE), labels.to(DEVICE)
+        peer.model.encoder.compile()  # a compiled graph cannot be differentiated twice, as the generator needs
+    _PEER[:] = peer, inputs.to(DEVICE), labels.to(DEVICE)
 
 
-def _peer_step() -> float:
-    peer, optimizer, inputs, labels = _PEER
-    loss = peer(plain.perturb(inputs / 255 if inputs.dtype == torch.uint8 else inputs), labels)
-    loss.backward()
-    optimizer.step()
-    optimizer.zero_grad()
-    return loss.item()
+def _peer_steps(count: int) -> None:
+    peer, *batch = _PEER
+    assert sum(peer.step(*batch) for _ in range(count)).isfinite()
 
 
 def _lowest(ratio: Callable[[dict[str, float]], float], seconds: dict[str, dict[str, float]]) -> dict[str, Any]:
@@ -102,8 +95,18 @@ def _against_plain(compiled: bool) -> dict[str, Any]:
     for case in CASES:
         trial = paper_trial(case)
         check_same_numbers(trial)
-        with plain_step(trial, compiled, False) as peer, plain_step(trial, compiled, True) as tuned:
+        with plain_steps(trial, 1, compiled, False) as peer, plain_steps(trial, 1, compiled, True) as tuned:
             seconds[case] = race(5, wdc=step_of(trial), peer=peer, peer_with_wdc_allocator=tuned)
+    return _lowest(lambda each: each["peer"] / each["wdc"], seconds)
+
+
+def default_step_vs_plain() -> dict[str, Any]:
+    seconds = {}
+    for case, (shape, _, rows) in CASES.items():
+        trial = random_trial(shape, {}, rows)
+        check_same_numbers(trial)
+        with plain_steps(trial, _STEPS, compiled=False, allocator=False) as peer:
+            seconds[case] = race(5, wdc=steps_of(trial, _STEPS), peer=peer)
     return _lowest(lambda each: each["peer"] / each["wdc"], seconds)
 
 
@@ -142,8 +145,8 @@ def _encoder_of_peak(case: str) -> dict[str, Any]:
 def step_of_softmax() -> dict[str, Any]:
     seconds = {}
     for case, (shape, _, rows) in CASES.items():
-        steps = {kind: step_of(random_trial(shape, {"model.kind": kind}, rows)) for kind in ("deepwdc", "softmax")}
-        seconds[case] = race(40, **steps)
+        trials = {kind: random_trial(shape, {"model.kind": kind}, rows) for kind in ("deepwdc", "softmax")}
+        seconds[case] = race(10, **{kind: steps_of(trial, _STEPS) for kind, trial in trials.items()})
     return _lowest(lambda each: each["softmax"] / each["deepwdc"], seconds)
 
 
@@ -159,4 +162,4 @@ def two_workers_vs_one() -> dict[str, Any]:
 def _rate(rank: int, workers: int, folder: str) -> float:
     dist.init_process_group("gloo", init_method=f"file://{folder}/store", rank=rank, world_size=workers)
     trial = random_trial(IMAGES, {"train.threads": 1, "train.device": "cpu", "train.workers": workers}, 50_000)
-    return trial.batch_size / race(40, step=step_of(trial))["step"]
+    return _STEPS * trial.batch_size / race(10, steps=steps_of(trial, _STEPS))["steps"]

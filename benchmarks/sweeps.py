@@ -10,7 +10,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
@@ -40,8 +40,8 @@ class Stopwatch(Progress):
 
 def sweep_vs_tune(trials: int = 24) -> dict[str, float]:
     """Wall time of short trials from a cold process, with MLflow, two at a time. The accuracies must agree."""
-    ours, our_accuracies = _cold(_our_sweep, trials)
-    plain, plain_accuracies = _cold(_plain_tune, trials)
+    ours, our_accuracies = from_cold(_our_sweep, trials)
+    plain, plain_accuracies = from_cold(_plain_tune, trials)
     if our_accuracies != plain_accuracies:
         raise AssertionError(f"The two sweeps differ: {our_accuracies} against {plain_accuracies}")
     return {"ratio": plain / ours, "tune_seconds": plain, "wdc_seconds": ours}
@@ -49,7 +49,7 @@ def sweep_vs_tune(trials: int = 24) -> dict[str, float]:
 
 def bare_from_cold(trials: int = 24) -> dict[str, float]:
     """Wall time of those short trials in two processes that store nothing. No sweep can be quicker."""
-    return {"bare_seconds": _cold(partial(_bare_ends, SHORT, 2), trials)[0]}
+    return {"bare_seconds": from_cold(partial(_bare_ends, SHORT, 2), trials)[0]}
 
 
 def sweep_of_bare(trials: int = 10) -> dict[str, float]:
@@ -112,7 +112,7 @@ def _scratch_home() -> Iterator[None]:
         yield
 
 
-def _cold(sweep: Callable[[int], list[float]], trials: int) -> tuple[float, list[float]]:
+def from_cold(sweep: Callable[[Any], list[Any]], trials: Any) -> tuple[float, list[Any]]:
     with _scratch_home():
         start = time.perf_counter()
         with ProcessPoolExecutor(1, _FRESH) as process:
@@ -143,6 +143,20 @@ def _train(settings: dict[str, Any]) -> float:
 
 
 def _plain_tune(trials: int) -> list[float]:
+    def train(seed: int, report: Callable[[dict[str, float]], None]) -> None:
+        from wdc.data import load_data
+        from wdc.training import Trial
+
+        config = Config.build(SHORT, {"train.seed": seed})
+        trial = Trial(config, load_data(config.data))
+        for record in trial.epochs():
+            report(record.metrics)
+        report(trial.finish().metrics)
+
+    return under_plain_tune(train, range(trials))
+
+
+def under_plain_tune(train: Callable[..., None], trials: Sequence[Any]) -> list[float]:
     """A Tune function that holds its CPU, with reused actors and Tune's MLflow callback. It stores no model.
 
     Ray is started as leanly as for wdc's sweep, and Tune's own log files and table are off.
@@ -158,21 +172,11 @@ def _plain_tune(trials: int) -> list[float]:
 
     from wdc.sweep.cluster.connection import connect
 
-    def train(choices: dict[str, Any]) -> None:
-        from wdc.data import load_data
-        from wdc.training import Trial
-
-        config = Config.build(SHORT, {"train.seed": choices["seed"]})
-        trial = Trial(config, load_data(config.data))
-        for record in trial.epochs():
-            tune.report(record.metrics)
-        tune.report(trial.finish().metrics)
-
     callback = MLflowLoggerCallback(f"sqlite:///{folder}/mlflow.db", experiment_name="plain")
     with connect():
         results = tune.Tuner(
-            tune.with_resources(train, {"cpu": 1}),
-            param_space={"seed": tune.grid_search(list(range(trials)))},
+            tune.with_resources(lambda choice: train(trials[choice["trial"]], tune.report), {"cpu": 1}),
+            param_space={"trial": tune.grid_search(list(range(len(trials))))},
             tune_config=tune.TuneConfig(max_concurrent_trials=2, reuse_actors=True),
             run_config=tune.RunConfig(storage_path=str(folder / "tune"), callbacks=[callback], verbose=0),
         ).fit()

@@ -4,15 +4,14 @@ import statistics
 import time
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
-from wdc.config import Config
-from wdc.data import Data, InputSpec, Split
+from wdc.doctor.steps import CLOUDS, IMAGES
+from wdc.doctor.steps import noise_trial as random_trial
 from wdc.training import Trial
 
+__all__ = ["CLOUDS", "DEVICE", "IMAGES", "race", "random_trial", "step_of", "steps_of"]
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-IMAGES, CLOUDS = (3, 32, 32), (1024, 3)
 
 
 def race(rounds: int = 7, **rivals: Callable[[], object]) -> dict[str, float]:
@@ -26,17 +25,6 @@ def race(rounds: int = 7, **rivals: Callable[[], object]) -> dict[str, float]:
                 torch.cuda.synchronize()
             times[name].append(time.perf_counter() - start)
     return {name: statistics.median(each[2:]) for name, each in times.items()}
-
-
-def random_trial(shape: tuple[int, ...], settings: dict[str, object], rows: int = 2048, classes: int = 10) -> Trial:
-    """A trial on noise, which takes as long as real data. `rows` matters, since defaults grow with the data."""
-    generator, images = np.random.default_rng(0), len(shape) == 3
-    size = (min(rows, 1024), 1, *shape)
-    store = generator.integers(256, size=size, dtype=np.uint8) if images else generator.random(size, dtype=np.float32)
-    train, held = (Split(store, np.arange(count) % len(store), np.arange(count) % classes) for count in (rows, 64))
-    spec = InputSpec("image" if images else "cloud", shape)
-    data = Data(spec, tuple(map(str, range(classes))), train, held, held, "noise")
-    return Trial(Config.build({"perturb.preset": "crop24" if images else "jitter1"}, settings), data)
 
 
 def step_of(trial: Trial) -> Callable[[], object]:

@@ -17,7 +17,7 @@ _MEMORY = 2**34
 _CUDA = {
     "is_available": lambda: True,
     "device_count": lambda: 1,
-    "current_device": lambda: 0,
+    **dict.fromkeys(["current_device", "_exchange_device", "_maybe_exchange_device"], lambda *_: 0),
     "get_device_name": lambda *_: "Pretend GPU",
     "mem_get_info": lambda *_: (_MEMORY, _MEMORY),
     "is_bf16_supported": lambda **_: False,

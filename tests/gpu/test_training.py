@@ -14,6 +14,11 @@ from wdc.models.catalogue import MODELS
 from wdc.perturb import Draws, Perturbation
 from wdc.training import Predictor, feed
 
+
+def own_encoder(shape):
+    return torch.nn.Conv2d(shape[0], 8, 4, 4)
+
+
 IMAGE, CLOUD = (3, 18, 22), (48, 3)
 SMALL = QUICK | {"model.width": 8, "model.depth": 2, "train.max_batches": 1, "test.suite": "none"}
 ON_GPU, ON_CPU = {"train.device": "cuda"}, {"train.device": "cpu"}
@@ -22,6 +27,7 @@ CASES = {
     "cells, rank 1": (IMAGE, {"perturb.preset": "shuffle", "target.rank": 1}),
     "voxels, rank 5": (CLOUD, {"perturb.preset": "rotate", "target.rank": 5, "target.family": "learned"}),
     "pointwise": (CLOUD, {"model.encoder": "pointwise", "perturb.views": 2, "train.optimizer": "adamw"}),
+    "own encoder": (IMAGE, {"model.encoder": own_encoder, "model.width": None, "model.depth": None}),
     **{name: (IMAGE if "image" in kind.takes else CLOUD, {"model.kind": name}) for name, kind in MODELS.items()},
 }
 LARGE = ("resnet18", "densenet121")

@@ -19,6 +19,7 @@ COMMANDS = {
     "sweep": "run or resume a sweep on Ray",
     "status": "show the progress of sweeps",
     "report": "write a sweep's tables and figures",
+    "doctor": "try this machine or cluster, and say what to change",
     "ui": "open MLflow on your results",
 }
 

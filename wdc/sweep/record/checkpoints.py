@@ -34,7 +34,12 @@ class Storage:
         """A sweep's own part of `cluster.storage`."""
         if setting is None:
             return cls(sweep_folder(sweep.name).as_uri(), "checkpoints")
-        return cls(setting if "://" in setting else Path(setting).expanduser().resolve().as_uri(), sweep.key)
+        return cls.at(setting, sweep.key)
+
+    @classmethod
+    def at(cls, place: str, folder: str) -> "Storage":
+        """A folder in a place that is given as a URI or as a path."""
+        return cls(place if "://" in place else Path(place).expanduser().resolve().as_uri(), folder)
 
     def __reduce__(self) -> tuple[type["Storage"], tuple[str, str]]:
         return Storage, self._arguments  # each node finds its own credentials

@@ -1,13 +1,16 @@
+import re
 from xml.etree import ElementTree
 
 import matplotlib
+import numpy as np
 import pytest
 
 from tests.figures.examples import AWKWARD, details, trial
+from wdc.figures.canvas import ORANGE
 from wdc.figures.cells import accuracy_picture, learning_picture
 from wdc.figures.confusion import confusion_picture
 from wdc.figures.labels import DELTA_CAVEAT, cause_of, trial_name
-from wdc.figures.trial import bounds_picture, curves_picture, measures_picture
+from wdc.figures.trial import bounds_picture, curve_pictures, measure_picture, tail_picture
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Glyph")
 
@@ -19,7 +22,7 @@ def texts(svg):
 def test_names_stay_text_whatever_the_users_matplotlib_settings():
     with matplotlib.rc_context({"text.usetex": True}):
         assert AWKWARD in texts(confusion_picture(details()))
-        assert AWKWARD in texts(measures_picture(details()))
+        assert AWKWARD in texts(measure_picture(details().measures[0], AWKWARD))
         assert matplotlib.rcParams["text.usetex"]
     best = {f"_{AWKWARD}\x01": trial(settings={"perturb.views": 4})}
     for picture in (accuracy_picture, learning_picture):
@@ -33,13 +36,28 @@ def test_confusion_shows_counts_only_while_they_fit():
 
 def test_bounds_are_shown_with_their_kind_and_verdict_unclipped():
     shown = "\n".join(texts(bounds_picture(trial(), details())))
-    for expected in (DELTA_CAVEAT, "floor", "Proposition 3, reference: violated", "reference: vacuous", "4321"):
+    for expected in (DELTA_CAVEAT, "floor", "Ideal decay (reference): violated", "(reference): vacuous", "4.32e+03"):
         assert expected in shown
+    assert shown.rindex("(guaranteed)") < shown.index("(reference)")
+
+
+def test_a_count_of_none_is_not_shown_as_its_logarithms_floor():
+    for share, expected in ((0, "measured: none seen"), (0.1, "measured: -2")):
+        assert expected in "\n".join(texts(bounds_picture(trial(final={"perturbed/tail": share}), details())))
+
+
+def test_a_target_of_rank_one_is_drawn_as_a_density_and_not_as_a_line():
+    points = np.random.default_rng(0).normal(size=(128, 2)) * [1, 0.01]
+    svg = ElementTree.fromstring(measure_picture({"points": points, "target": [[1, 0], [0, 0]]}, "a"))
+    (curve,) = (path for path in svg.findall(".//{*}path") if ORANGE in path.get("style", ""))
+    x, y = np.array(re.findall(r"[\d.]+", curve.get("d")), float).reshape(-1, 2).T
+    assert np.ptp(y) > np.ptp(x) / 2
 
 
 def test_curves_draw_only_what_was_measured():
-    assert "level a" in texts(curves_picture(trial(), details()))
-    assert "level a" not in texts(curves_picture(trial(count=0), details(bounds=False)))
+    assert len(curve_pictures(trial(), details())) == 2 and "size of a move" in texts(tail_picture(trial(), details()))
+    bare = trial(count=0), details(bounds=False)
+    assert len(curve_pictures(*bare)) == 1 and tail_picture(*bare) is None
 
 
 def test_a_name_says_what_the_trial_is():

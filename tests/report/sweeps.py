@@ -47,6 +47,7 @@ def add(
     tests=None,
     published=False,
     classes=2,
+    **fields,
 ):
     """Add a trial. `answers` says by condition which inputs were right; without it the files are those of format 1."""
     flat = Config.build(cell.config.flat(), choices or {}).flat()
@@ -60,6 +61,7 @@ def add(
         choices=choices or {},
         repeat_of=repeat_of and repeat_of.key,
         data_fingerprint=data,
+        **fields,
     )
     trial = ledger.add_trial(trial)
     for record in epochs(count, val, bounds):

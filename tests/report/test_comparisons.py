@@ -81,6 +81,15 @@ def test_only_a_clear_lead_is_called_one(severities):
     assert "×0.5” (95.0%) beats" in clear and "by 25.0 points. The interval is +15.6 to +33.4." in clear
 
 
+def test_a_close_lead_still_says_whom_the_leader_beats(ledger):
+    for cell, right in zip(declare(ledger, grid={"model.width": [8, 9, 10, 11]}), (90, 89, 50, 40), strict=True):
+        add(ledger, cell, answers={"test": first(right)})
+    found = contents(ledger)
+    finding, _ = answer.findings(found.comparisons, found.conditions)
+    assert "no clear difference" in finding and "width=10, trained clean” by 40.0 points (+" in finding
+    assert finding.endswith("and 1 other too.")
+
+
 def test_a_suites_mean_counts_each_input_once_and_each_perturbation_alike(ledger):
     rng = np.random.default_rng(0)
     means = []

@@ -19,10 +19,11 @@ def report(capsys):
     return write
 
 
-def sweep(name, right=80, inputs=100, data="data", **settings):
+def sweep(name, right=80, inputs=100, data="data", record=None, **settings):
     with open_ledger(name) as ledger:
         (cell,) = declare(ledger, settings={"model.kind": "softmax"} | settings)
-        add(ledger, cell, answers={"test": first(right, inputs), "clean": first(right, inputs)}, data=data)
+        answers = {"test": first(right, inputs), "clean": first(right, inputs)}
+        add(ledger, cell, answers=answers, data=data, **(record or {}))
 
 
 def test_a_sweep_and_a_trial_of_a_copied_sweep_stand_side_by_side(report, wdc_home, tmp_path):
@@ -36,6 +37,16 @@ def test_a_sweep_and_a_trial_of_a_copied_sweep_stand_side_by_side(report, wdc_ho
     assert row.clear and row.difference == pytest.approx(0.4)
     assert list(pd.read_csv(page.with_name("trials.csv")).source) == ["weak", "copy #0"]
     assert report(copy) == copy / "report/index.html"
+
+
+def test_an_outside_classifier_joins_the_matrix_of_its_test_data(report):
+    sweep("ours", 90)
+    sweep("theirs", 50, data="no training split", record={"classifier": "ResNet", "tests": "data"})
+    page = report("theirs", "ours")
+    matrix = pd.read_csv(page.with_name("matrix.csv"))
+    assert list(matrix.trained) == ["theirs: ResNet, trained elsewhere", "ours: softmax gated, trained clean"]
+    assert page.read_text(encoding="utf-8").count("Trained against tested") == 1
+    assert [path.name for path in page.with_name("best").iterdir()] == ["ours-all.toml"]
 
 
 def test_a_source_against_itself_shows_no_difference(report):

@@ -70,12 +70,21 @@ def test_the_page_stands_alone_and_has_every_part(folder):
         ">vacuous<",
         ">violated<",
         ">4321<",
+        "Certified radius, in feature space",
     ):
         assert expected in page
     drawn = pictures(page)
-    for subject in ("severity", "Importance", "two objectives", "δ_k", "Each bound", "Label measures", "Confusion"):
+    for subject in (
+        "severity",
+        "Importance",
+        "two objectives",
+        "δ_k",
+        "the bound against",
+        "label measure",
+        "Confusion",
+    ):
         assert any(subject in name for name in drawn)
-    assert "floor" in drawn["Decay, certified accuracy and the tail bound"]
+    assert "floor" in drawn["The distance to the target over the epochs"]
 
 
 def test_names_stay_text_on_the_page(folder):
@@ -136,6 +145,16 @@ def test_other_models_have_no_bounds(ledger, tmp_path):
     assert "Other models have no" in page and "<th>δ_k</th>" not in page and "unfinished" not in page
 
 
+def test_the_page_opens_with_what_was_compared_and_states_ties(ledger, tmp_path):
+    grid = {"model.kind": ["resnet18", "softmax"]}
+    tied, clear = declare(ledger, settings={"perturb.preset": "fog"}, grid=grid)
+    for cell, accuracy in ((tied, 0.9), (clear, 0.7), (tied, 0.9), (clear, 0.8)):
+        add(ledger, cell, val=accuracy, answers={"test": first(80)})
+    page = " ".join(report(tmp_path).split())
+    assert "compares resnet18 and softmax gated, trained on fog ×1. The data is digits, tested under fog." in page
+    assert page.count("is tied with") == 1 and "#0 is tied with #2" in page
+
+
 def test_a_searched_severity_gives_a_front(ledger, tmp_path):
     objectives = {"val/accuracy": "maximize", "perturb.severity": "maximize"}
     search = {"perturb.severity": Range(0.1, 2.0)}
@@ -144,7 +163,7 @@ def test_a_searched_severity_gives_a_front(ledger, tmp_path):
         add(ledger, cell, val=accuracy, choices={"perturb.severity": severity})
     page = report(tmp_path)
     assert "80.0 ± 4.0 at ×0.5" in page
-    assert re.findall(r"#\d", pictures(page)["Complete trials on two objectives, by cell"]) == ["#0", "#2"]
+    assert re.findall(r"#\d", pictures(page)["The trials of all on two objectives"]) == ["#0", "#2"]
     assert list(pd.read_parquet(tmp_path / "trials.parquet").pareto) == [True, False, True]
 
 

@@ -1,7 +1,6 @@
 """One look for every figure. Nothing here uses pyplot, so it needs no display and works in any thread."""
 
 import io
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,16 +38,6 @@ def canvas(width: float, height: float, fit: bool = True) -> Iterator[Figure]:
     """A figure, in inches. `fit` makes room for labels of any length, which doubles the cost of drawing."""
     with matplotlib.style.context(_STYLE, after_reset=True):
         yield Figure((width, height), layout="constrained" if fit else None)
-
-
-@contextmanager
-def panels(count: int, columns: int = 3, height: float = 2.8) -> Iterator[tuple[Figure, list[Axes]]]:
-    """A figure with `count` axes, in rows of at most `columns`."""
-    columns = min(columns, count)
-    rows = math.ceil(count / columns)
-    with canvas(max(5.5, min(11, 3.7 * columns)), height * rows + 0.3) as figure:
-        grid = figure.add_gridspec(rows, columns, hspace=0.1, wspace=0.05)
-        yield figure, [figure.add_subplot(grid[index]) for index in range(count)]
 
 
 def to_svg(figure: Figure) -> bytes:

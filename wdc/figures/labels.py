@@ -10,6 +10,7 @@ from wdc.config.stored import functions_of
 from wdc.models.catalogue import MODELS
 
 DELTA_CAVEAT = "√δ_k bounds the mean Bures distance, not the true W2."
+_MOST_NAMED = 10
 
 
 def model_name(params: Mapping[str, Any]) -> str:
@@ -66,6 +67,12 @@ def replay_command(settings: Mapping[str, Any], run_id: str | None) -> str:
         named = {name: value for name, value in settings.items() if value != usual.get(name, value)}
     words = [f"{name}={'auto' if value is None else value}" for name, value in named.items()]
     return shlex.join(["wdc", "train", *(["--from-run", run_id] if run_id else []), *words])
+
+
+def numbers(trials: Sequence[int]) -> str:
+    """For example `#3, #5`."""
+    named = ", ".join(f"#{number}" for number in trials[:_MOST_NAMED])
+    return f"{named} and {len(trials) - _MOST_NAMED} more" if len(trials) > _MOST_NAMED else named
 
 
 def cause_of(error: str) -> str:

@@ -1,6 +1,8 @@
 """Pictures of one trial. Every complete trial gets the first, so they are laid out by hand, with few ticks."""
 
 import math
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,6 +21,7 @@ from wdc.figures.canvas import (
     symmetric_log_scale,
     to_svg,
 )
+from wdc.figures.claims import claim_of, measured_text
 from wdc.figures.labels import DELTA_CAVEAT
 from wdc.records import Details, TrialRecord
 
@@ -34,46 +37,60 @@ def bounds_picture(trial: TrialRecord, details: Details) -> bytes:
     with canvas(9 if details.bounds else 4.6, 3.2, fit=False) as figure:
         axes = figure.add_axes((0.06, 0.17, 0.35, 0.78) if details.bounds else (0.14, 0.17, 0.8, 0.78))
         _draw_decay(axes, trial, details)
-        for row, bound in enumerate(details.bounds):
+        for row, bound in enumerate(sorted(details.bounds, key=lambda bound: bound.kind)):
             line = (
-                f"{bound.source}, {bound.kind}: {bound.status}\n"
-                f"{bound.metric} = {bound.value:.4g}, beside {bound.measured_metric} = {bound.measured:.4g}"
+                f"{claim_of(bound).name} ({bound.kind}): {bound.status}\n"
+                f"{bound.metric} = {bound.value:.3g}; measured: {measured_text(bound, trial.metrics)}"
             )
-            figure.text(0.45, 0.95 - 0.1 * row, line, color=STATUS_COLOURS[bound.status], size=8, va="top")
+            height = 0.97 - 0.92 * row / len(details.bounds)
+            figure.text(0.45, height, line, color=STATUS_COLOURS[bound.status], size=8, va="top")
         figure.text(0.01, 0.015, DELTA_CAVEAT, size=8, color=GREY)
         return to_svg(figure)
 
 
-def curves_picture(trial: TrialRecord, details: Details) -> bytes:
-    """The decay, the certified accuracy and Proposition 5's tail, as far as they were measured."""
-    drawers = [_draw_decay]
-    drawers += [_draw_certified] if details.curves.get("certified_accuracy") else []
-    drawers += [_draw_tail] if details.curves.get("log_tail") else []
-    with canvas(3.7 * len(drawers), 2.9, fit=False) as figure:
-        spacing = {"left": 0.2 / len(drawers), "right": 0.98, "bottom": 0.16, "top": 0.95, "wspace": 0.28}
-        for axes, draw in zip(
-            figure.subplots(1, len(drawers), squeeze=False, gridspec_kw=spacing)[0], drawers, strict=True
-        ):
-            draw(axes, trial, details)
+def curve_pictures(trial: TrialRecord, details: Details) -> dict[str, bytes]:
+    """The decay and the certified accuracy, as far as they were measured, by their descriptions."""
+    drawers = {"The distance to the target over the epochs": _draw_decay}
+    if details.curves.get("certified_accuracy"):
+        drawers["Certified accuracy against the radius in feature space"] = _draw_certified
+    return {description: _panel(draw, trial, details) for description, draw in drawers.items()}
+
+
+def tail_picture(trial: TrialRecord, details: Details) -> bytes | None:
+    """The reference bound on the share of feature points that move far, beside the measured share."""
+    return _panel(_draw_tail, trial, details) if details.curves.get("log_tail") else None
+
+
+def measure_picture(measure: Mapping[str, Any], name: str) -> bytes:
+    """A label measure as points, inside its target's ellipses at one and two standard deviations.
+
+    A target of rank 1 has no width, so there the points are counted along its axis, under its density.
+    """
+    points = np.array(measure["points"]).reshape(-1, 2)
+    variances, directions = np.linalg.eigh(measure["target"])
+    with canvas(1.7, 1.9, fit=False) as figure:
+        axes = figure.add_axes((0, 0.02, 1, 0.85))
+        axes.set_axis_off()
+        if variances[0] < 1e-5 * variances[1]:
+            along = points @ directions[:, 1] / math.sqrt(variances[1])
+            reach = max(3.0, np.abs(along).max(initial=0))
+            axes.stairs(*np.histogram(along, 15, (-reach, reach), density=True), fill=True, color=BLUE, alpha=0.6)
+            line = np.linspace(-reach, reach, 81)
+            axes.plot(line, np.exp(-(line**2) / 2) / math.sqrt(2 * math.pi), color=ORANGE, linewidth=1.2)
+        else:
+            angles = np.linspace(0, 2 * np.pi, 65)
+            ellipse = (directions * np.sqrt(variances)) @ np.stack([np.cos(angles), np.sin(angles)])
+            reach = 1.05 * max(np.abs(points).max(initial=0), 2 * np.abs(ellipse).max())
+            axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
+            axes.plot(*points.T, ".", color=BLUE, alpha=0.6, markeredgewidth=0, markersize=6)
+            axes.plot(*ellipse, *(2 * ellipse), color=ORANGE, linewidth=1.2)
+        figure.text(0.5, 0.9, short(name, 20), ha="center")
         return to_svg(figure)
 
 
-def measures_picture(details: Details) -> bytes:
-    """Label measures as points, inside the one- and two-deviation ellipses of their targets."""
-    angles = np.linspace(0, 2 * np.pi, 65)
-    circle = np.stack([np.cos(angles), np.sin(angles)])
-    count = len(details.measures)
-    with canvas(1.85 * count, 2.1, fit=False) as figure:
-        for index, measure in enumerate(details.measures):
-            points = np.array(measure["points"]).reshape(-1, 2)
-            variances, directions = np.linalg.eigh(measure["target"])
-            ellipse = (directions * np.sqrt(variances.clip(0))) @ circle
-            reach = 1.05 * max(np.abs(points).max(initial=1e-9), 2 * np.abs(ellipse).max())
-            axes = figure.add_axes((index / count, 0, 1 / count, 0.88), xlim=(-reach, reach), ylim=(-reach, reach))
-            axes.set_axis_off()
-            axes.plot(*points.T, ".", color=BLUE, alpha=0.6, markeredgewidth=0, markersize=6)
-            axes.plot(*ellipse, *(2 * ellipse), color=ORANGE, linewidth=1.2)
-            figure.text((index + 0.5) / count, 0.9, short(details.class_names[measure["label"]], 20), ha="center")
+def _panel(draw: Callable[[Axes, TrialRecord, Details], None], trial: TrialRecord, details: Details) -> bytes:
+    with canvas(3.5, 2.7, fit=False) as figure:
+        draw(figure.add_axes((0.2, 0.16, 0.77, 0.8)), trial, details)
         return to_svg(figure)
 
 
@@ -85,7 +102,7 @@ def _draw_decay(axes: Axes, trial: TrialRecord, details: Details) -> None:
     log_scale(axes, "y")
     low, high = axes.get_ylim()
     axes.set_ylim(low, high * (high / low) ** 0.35)  # the reference dives out of view, and would flatten the rest
-    axes.plot(*series(trial, "bound/decay"), color=GREY, linestyle="--", linewidth=1, label="Proposition 3, reference")
+    axes.plot(*series(trial, "bound/decay"), color=GREY, linestyle="--", linewidth=1, label="ideal decay, reference")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.set_xlabel("epoch", labelpad=0)
     axes.legend(loc="upper right")
@@ -98,10 +115,12 @@ def _draw_certified(axes: Axes, trial: TrialRecord, details: Details) -> None:
 
 
 def _draw_tail(axes: Axes, trial: TrialRecord, details: Details) -> None:
-    axes.plot(*zip(*details.curves["log_tail"], strict=True), "o--", color=GREY, label="Proposition 5, reference")
+    axes.plot(*zip(*details.curves["log_tail"], strict=True), "o--", color=GREY, label="the bound, reference")
     seen = [(level, math.log(share)) for level, share in details.curves.get("measured_tail", []) if share > 0]
-    axes.plot([level for level, _ in seen], [log for _, log in seen], "o-", color=ORANGE, label="measured, if above 0")
+    axes.plot(
+        [level for level, _ in seen], [log for _, log in seen], "o-", color=ORANGE, label="measured, where any was seen"
+    )
     axes.axhline(0, color="black", linewidth=0.6, label="vacuous from here up")
     symmetric_log_scale(axes)
-    axes.set(xlabel="level a", ylabel="log of the tail's probability")
+    axes.set(xlabel="size of a move", ylabel="log of the share that moves so far")
     axes.legend(loc="best")

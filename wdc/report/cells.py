@@ -78,7 +78,7 @@ class Cell:
     @property
     def replayable(self) -> bool:
         """Whether its settings would train its model again. Those of `wdc evaluate` would not."""
-        return bool(self.runs) and not self.runs[0].trial.trained_params
+        return bool(self.runs) and not self.runs[0].only_scored
 
     @cached_property
     def training(self) -> tuple[str, float]:
@@ -90,6 +90,24 @@ class Cell:
     @property
     def trained_clean(self) -> bool:
         return is_unperturbed(self.trained_settings, self.training[1])
+
+    @property
+    def outside(self) -> bool:
+        """Whether it is a classifier that wdc only scored. Its settings say nothing of how it was trained."""
+        return bool(self.runs and self.runs[0].trial.classifier)
+
+    @property
+    def how_trained(self) -> str:
+        """For example `on crop24 ×0.5`."""
+        if self.outside:
+            return "elsewhere"
+        (name, severity), settings = self.training, self.trained_settings
+        under = [f"on {name} ×{severity:.3g}", *alterations(settings)]
+        if self.trained_clean:
+            under = ["on the data's corruptions" if comes_corrupted(settings) else "clean"]
+        if (source := settings["data.source"]) != self.settings["data.source"]:
+            under.append(f"from {PurePath(source).name}")
+        return ", ".join(under)
 
     def estimate(self, metric: str) -> Estimate | None:
         """A metric of the best settings, if it was measured."""
@@ -137,8 +155,16 @@ def _name(cells: list[Cell], rows: list[str], several: bool) -> None:
     for index, (cell, row) in enumerate(zip(cells, rows, strict=True)):
         prefix = f"{cell.source.name}: " if several else ""
         name = cell.source.name if cell.source.single else prefix + cell.name
+        row = cell_title(cell.runs[0].trial.classifier, cell.settings) if cell.outside else row
         cell.title, cell.row = cell_title(name, cell.settings), prefix + row
-        cell.trained = f"{cell.row}, trained {_training(cell)}" if cell.best else cell.title
+        data = (
+            cell.column.data
+            if cell.best and cell.trained_settings["data.source"] == cell.settings["data.source"]
+            else ""
+        )
+        cell.trained = (
+            ", ".join(filter(None, [cell.row, f"trained {cell.how_trained}", data])) if cell.best else cell.title
+        )
         # The file's name needs no quoting in a shell, and cannot leave the folder.
         stem = re.sub(r"[^A-Za-z0-9.]+", "-", name).strip("-.")[:120] or "cell"
         stem = f"{stem}_{index}" if stem.lower() in files else stem
@@ -148,13 +174,3 @@ def _name(cells: list[Cell], rows: list[str], several: bool) -> None:
     for cell in cells:
         cell.row += f" ({cell.name})" if places[cell.row, cell.column] > 1 else ""
         cell.trained += f" ({cell.name})" if trained[cell.trained] > 1 else ""
-
-
-def _training(cell: Cell) -> str:
-    (name, severity), settings = cell.training, cell.trained_settings
-    under = [f"on {name} ×{severity:.3g}", *alterations(settings)]
-    if cell.trained_clean:
-        under = ["on the data's corruptions" if comes_corrupted(settings) else "clean"]
-    if (source := settings["data.source"]) != cell.settings["data.source"]:
-        return ", ".join([*under, f"from {PurePath(source).name}"])
-    return ", ".join(filter(None, [*under, cell.column.data]))

@@ -151,9 +151,15 @@ def _data_identities(cells: Sequence[Inputs]) -> list[Hashable]:
     training = [name for name in Config.fields() if name.startswith("data.") and name not in column_settings()]
     varied = len({_values(cell, training) for cell in cells}) > 1
 
+    # A model that was only scored had no validation here, so it joins the first results that had its test data.
+    hosts: dict[Hashable, Inputs] = {}
+    for cell in sorted(cells, key=_only_scored):
+        hosts.setdefault(_tests(cell), cell)
+
     def identity(cell: Inputs) -> Hashable:
+        tests = _tests(cell)[0]
+        cell = hosts[_tests(cell)] if tests and _only_scored(cell) else cell
         assert cell.run
-        tests = cell.run.details.test_fingerprint if cell.run.details else ""
         whole = "" if varied else cell.run.trial.data_fingerprint
         return whole or (_values(cell, places), tests or cell.source), _values(cell, names), scored_inputs(cell.run)
 
@@ -162,6 +168,15 @@ def _data_identities(cells: Sequence[Inputs]) -> list[Hashable]:
 
     known = {asked(cell): identity(cell) for cell in sorted(cells, key=_knowledge) if cell.run}
     return [identity(cell) if _knowledge(cell) == 2 else known.get(asked(cell), asked(cell)) for cell in cells]
+
+
+def _only_scored(cell: Inputs) -> bool:
+    return bool(cell.run and cell.run.only_scored)
+
+
+def _tests(cell: Inputs) -> tuple[str, int | None]:
+    """The digest and the number of a cell's test inputs, as far as they were recorded."""
+    return (cell.run.details.test_fingerprint, scored_inputs(cell.run)) if cell.run and cell.run.details else ("", None)
 
 
 def _values(cell: Inputs, names: Sequence[str]) -> tuple[str, ...]:

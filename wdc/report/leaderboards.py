@@ -134,6 +134,8 @@ def _ratio(estimate: Estimate | None) -> str:
 def _overlap(cell: Cell, modality: Modality) -> str:
     """Whether a cell kept the benchmarks' rule that no model is trained on a test corruption."""
     settings = cell.trained_settings
+    if cell.outside:
+        return "unknown"
     if comes_corrupted(settings):
         return "yes: all of them"
     if cell.trained_clean:

@@ -31,10 +31,8 @@ def matrices(cells: Sequence[Cell], conditions: Sequence[Condition]) -> list[Tab
     tables = []
     for data, own in _by_data(cells).items():
         columns = overview([condition for condition in conditions if data in condition.data])
-        notes = [
-            "A row is one trained model, or the mean over its seeds. The number after × is the severity.",
-            _OWN_NOTE,
-        ]
+        notes = ["A row is one trained model, or the mean over its seeds. The number after × is the severity."]
+        notes += [_OWN_NOTE] * any(not cell.runs[0].only_scored for cell in own)
         if any(condition.kind == "perturbation" for condition in columns):
             notes.append("A perturbation without a severity is the mean over its severities.")
         if any(condition.kind == "suite" for condition in columns):
@@ -115,7 +113,7 @@ def _matrix(title: str, cells: Sequence[Cell], columns: Sequence[Condition], not
     for cell in cells:
         estimates = [condition.estimates.get(cell) for condition in columns]
         entries = [percent(e if with_errors or not e else e._replace(error=None)) for e in estimates]
-        marks = ["*" * (cell in condition.own_of) for condition in columns]
+        marks = ["*" * (cell in condition.own_of and not cell.runs[0].only_scored) for condition in columns]
         rows.append([cell.trained, *(entry + mark for entry, mark in zip(entries, marks, strict=True))])
         shades.append([estimate.mean if estimate else None for estimate in estimates])
     if notes and any(MISSING in row for row in rows):

@@ -10,18 +10,18 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wdc.figures.confusion import confusion_picture
-from wdc.figures.labels import DELTA_CAVEAT, cause_of
-from wdc.figures.trial import curves_picture, measures_picture
-from wdc.records import Bound
+from wdc.figures.claims import claim_of, measured_text, saw_none
+from wdc.figures.labels import DELTA_CAVEAT, cause_of, numbers
+from wdc.figures.trial import curve_pictures, measure_picture, tail_picture
 from wdc.report import answer, curves, plots
 from wdc.report.cells import Cell
-from wdc.report.claims import CLAIMS
 from wdc.report.contents import Contents
 from wdc.report.importance import FEWEST_TRIALS, effects
 from wdc.report.matrix import level_tables
 from wdc.report.sources import Source
 from wdc.report.tables import MISSING, number, percent
 from wdc.sweep import Objective, SweepRecord, SweepTrial, pareto_front
+from wdc.sweep.record.results import standings
 
 _MOST_JUDGED = 200
 _MOST_CAUSES = 50
@@ -37,12 +37,14 @@ def render_page(contents: Contents) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "percent": percent, "data_uri": _data_uri, "shade": _shade}
+    environment.filters |= {"claim": claim_of, "measured": measured_text, "numbers": numbers}
     sources, cells = contents.sources, contents.cells
     trials = [trial for source in sources for trial in source.sweep.trials]
     return environment.get_template("index.html.jinja").render(
         **vars(contents),
         title=" against ".join(source.name for source in sources),
-        data=list(dict.fromkeys(str(trial.params.get("data.source")) for trial in trials)),
+        subject=answer.subject(cells, contents.conditions),
+        standings={key: standing for source in sources for key, standing in standings(source.sweep).items()},
         findings=answer.findings(contents.comparisons, contents.conditions),
         caveats=answer.caveats(sources, cells, contents.comparisons),
         levels=level_tables(cells, contents.conditions),
@@ -53,7 +55,6 @@ def render_page(contents: Contents) -> str:
         theory=_theory(sources, cells),
         pictures=_pictures(cells),
         causes=_causes(trials),
-        claims=CLAIMS,
         caveat=DELTA_CAVEAT,
         missing=MISSING,
         most_curves=curves.MOST_PERTURBATIONS,
@@ -78,8 +79,7 @@ def _search(source: Source, cells: list[Cell]) -> dict[str, Any]:
         "count": max((len(effect.leads) for effect in found), default=0),
         "distinct": len({repr(sorted(trial.choices.items())) for trial in sweep.trials if trial.state == "complete"}),
         "fewest": FEWEST_TRIALS,
-        "importance": plots.importance_plot(found),
-        "effects": plots.effects_plot(found, sweep.objectives[0].name) if found else None,
+        "importance": plots.importance_plots(found, sweep.objectives[0].name) if found else {},
     }
 
 
@@ -87,7 +87,7 @@ def _pareto(sweep: SweepRecord, cells: list[Cell]) -> dict[str, Any]:
     """The front of the sweep's objectives. A single objective is set against time."""
     goals = [*sweep.objectives, _TIME] if len(sweep.objectives) == 1 else sweep.objectives
     fronts = pareto_front(sweep.model_copy(update={"objectives": goals})) if goals else {}
-    return {"goals": goals, "fronts": fronts, "plot": plots.pareto_plot(cells, fronts, goals)}
+    return {"goals": goals, "fronts": fronts, "plots": plots.pareto_plots(cells, fronts, goals)}
 
 
 def _theory(sources: Sequence[Source], cells: list[Cell]) -> dict[str, Any]:
@@ -95,32 +95,38 @@ def _theory(sources: Sequence[Source], cells: list[Cell]) -> dict[str, Any]:
     trials = [(source, trial) for source in sources for trial in source.sweep.trials if trial.state == "complete"]
     trials = [(source, trial) for source, trial in trials if "val/delta_k" in trial.metrics]
     measured = [trial for _, trial in trials]
-    details = {cell.best.trial.key: cell.details for cell in cells if cell.best}
+    runs = {cell.runs[0].trial.key: cell.runs[0] for cell in cells if cell.runs}
     sample = trials[:: math.ceil(len(trials) / _MOST_JUDGED) or 1]
-    details |= {trial.key: source.run(trial).details for source, trial in sample if trial.key not in details}
-    judged = [own.bounds for own in details.values() if own and own.bounds]
-    bounds: dict[str, list[Bound]] = defaultdict(list)
-    for bound in (bound for own in judged for bound in own):
-        bounds[bound.metric].append(bound)
+    runs |= {trial.key: source.run(trial) for source, trial in sample if trial.key not in runs}
+    judged = [(run.trial.metrics, run.details.bounds) for run in runs.values() if run.details and run.details.bounds]
+    bounds: dict[str, list[plots.Judged]] = defaultdict(list)
+    for metrics, own in judged:
+        for bound in own:
+            bounds[bound.metric].append(plots.Judged(bound, saw_none(bound, metrics)))
     return {
         "measured": len(measured),
         "judged": len(judged),
-        "verdicts": [(own[0], Counter(bound.status for bound in own)) for own in bounds.values()],
-        "delta": plots.delta_plot(measured),
+        "verdicts": [(each[0].bound, Counter(bound.status for bound, _ in each)) for each in bounds.values()],
+        "delta": plots.delta_plots(measured),
         "plots": {
-            kind: plots.bounds_plot({name: own for name, own in bounds.items() if own[0].kind == kind})
+            kind: plots.bounds_plots(each for each in bounds.values() if each[0].bound.kind == kind)
             for kind in ("guaranteed", "reference")
         },
     }
 
 
-def _pictures(cells: list[Cell]) -> dict[Cell, dict[str, bytes | None]]:
+def _pictures(cells: list[Cell]) -> dict[Cell, dict[str, Any]]:
     """The pictures of as many best trials as can be drawn quickly, those with bounds first."""
     drawable = [(cell, cell.runs[0].trial, cell.details) for cell in cells if cell.details]
     return {
         cell: {
-            "curves": curves_picture(trial, details) if trial.epochs and "bound/radius" in trial.metrics else None,
-            "measures": measures_picture(details) if details.measures else None,
+            "curves": curve_pictures(trial, details) if trial.epochs and "bound/radius" in trial.metrics else {},
+            "tail": tail_picture(trial, details),
+            "measures": {
+                f"A label measure of {name}": measure_picture(measure, name)
+                for measure in details.measures
+                for name in [details.class_names[measure["label"]]]
+            },
             "confusion": confusion_picture(details),
             "samples": samples.read_bytes() if (samples := cell.runs[0].folder / "samples.png").is_file() else None,
         }

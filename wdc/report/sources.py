@@ -25,6 +25,11 @@ class Run:
     folder: Path
     details: Details | None
 
+    @property
+    def only_scored(self) -> bool:
+        """Whether it is a result of `wdc evaluate`, which trains and validates nothing."""
+        return bool(self.trial.trained_params or self.trial.classifier)
+
 
 @dataclass(frozen=True)
 class Source:

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import chain, count
 from typing import Any, NamedTuple
 
-from wdc.figures.labels import cause_of, model_name, trial_name
+from wdc.figures.labels import cause_of, model_name, numbers, trial_name
 from wdc.records import Standing, State, TrialRecord
-from wdc.tracking.description import HEADLINES, describe_sweep, describe_trial, numbers
+from wdc.tracking.description import HEADLINES, describe_sweep, describe_trial
 from wdc.tracking.params import applied
 from wdc.tracking.redact import redact, redact_message
 

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from textwrap import indent
 
-from wdc.figures.labels import cause_of, markdown_table, markdown_text, model_name, preset_name, replay_command
+from wdc.figures.labels import cause_of, markdown_table, markdown_text, model_name, numbers, preset_name, replay_command
 from wdc.records import Standing, TrialRecord
 from wdc.tracking.redact import redact, redact_message
 
 HEADLINES = {"val/accuracy": "validation", "test/accuracy": "test", "robust/mean": "robust"}
-_MOST_NAMED = 10
 _LONGEST_NAME = 200
 _LONGEST_TABLE = 4000  # characters, of the 5000 that every MLflow server takes in a tag
 
@@ -41,12 +40,6 @@ def describe_sweep(trials: Sequence[TrialRecord], best: Mapping[str, TrialRecord
     if len(table) > _LONGEST_TABLE:
         table = table[:_LONGEST_TABLE].rpartition("\n")[0] + "\n\nsummary.json has the other cells."
     return f"Trials: {summary}.\n\n{table}"
-
-
-def numbers(trials: Sequence[int]) -> str:
-    """For example `#3, #5`."""
-    named = ", ".join(f"#{number}" for number in trials[:_MOST_NAMED])
-    return f"{named} and {len(trials) - _MOST_NAMED} more" if len(trials) > _MOST_NAMED else named
 
 
 def _subject(trial: TrialRecord, nested: bool) -> str:

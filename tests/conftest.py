@@ -54,3 +54,13 @@ def released_home(tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).parent / "stored/home-1.tar.xz", tmp_path, filter="data")
     monkeypatch.setenv("WDC_HOME", str(tmp_path / "wdc_results"))
     return tmp_path / "wdc_results"
+
+
+@pytest.fixture
+def page():
+    from tests.browser import CHROMIUM, open_page
+
+    if not CHROMIUM:
+        pytest.skip("Chromium is not installed")
+    with open_page() as page:
+        yield page

@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from tests.docs import metrics_page, settings_page
+from tests.docs import metrics_page, settings_page, tutorial
 from tests.training.toy import QUICK, random_data, trained
 from wdc import metrics
 from wdc.cli.main import main
@@ -50,7 +51,9 @@ def test_links_and_setting_names_exist(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p != tutorial.PAGE], ids=lambda page: page.name
+)
 def test_python_examples_run(page, tmp_path, wdc_home):
     for index, code in enumerate(blocks(page, "python")):
         (tmp_path / f"example{index}.py").write_text(code)
@@ -63,3 +66,12 @@ def test_shell_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     commands = [shlex.split(line) for block in blocks(ROOT / "docs" / name, "sh") for line in block.splitlines()]
     assert [main(words[1:]) for words in commands] == [0] * len(commands)
+
+
+@pytest.mark.slow
+def test_the_tutorial_leads_to_its_decision_and_to_a_model_that_works(tmp_path, wdc_home, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    tutorial.follow()
+    assert capsys.readouterr().out.endswith("three\n")
+    turned = pd.read_csv("report/comparisons.csv").query("tested == 'crop24 ×1' and clear")
+    assert len(turned) and turned["first"].str.endswith("crop24 ×1").all() and turned.second.str.endswith("clean").all()

@@ -87,6 +87,17 @@ def test_the_page_stands_alone_and_has_every_part(folder):
     assert "floor" in drawn["The distance to the target over the epochs"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1200])
+def test_the_page_fits_the_screen_without_shrinking_its_pictures(folder, page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    page.goto((folder / "index.html").as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    scales = page.evaluate("[...document.images].map(image => image.width / image.naturalWidth)")
+    assert len(scales) > 10 and min(scales) > 0.75
+
+
 def test_names_stay_text_on_the_page(folder):
     page = (folder / "index.html").read_text(encoding="utf-8")
     assert AWKWARD not in page and f"<summary>{html.escape(AWKWARD)} at" in page

@@ -1,6 +1,4 @@
-import os
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -8,10 +6,11 @@ import sys
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.figures.examples import details, epochs, trial
 from wdc.cli.main import main
+from wdc.records import Standing
 from wdc.tracking import Recorder
 
 
@@ -36,7 +35,8 @@ def run_ids(client, experiment):
         trials.append(trial(str(number), settings=settings, number=number, cell="crop24", epochs=epochs(5, accuracy)))
     with Recorder(experiment, "parent") as recorder:
         for one in trials:
-            recorder.sync(one, lambda: {"details.json": details(["cat", "dog"]).model_dump_json().encode()})
+            files = {"details.json": details(["cat", "dog"]).model_dump_json().encode()}
+            recorder.sync(one, files.copy, Standing(best=one is trials[1]))
         recorder.sync_parent("complete", trials, {"crop24": trials[1]})
     return [recorder.run_id(one.key) for one in trials]
 
@@ -56,29 +56,18 @@ def url(client):
             process.kill()
 
 
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    switches = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=switches, chromium_sandbox=os.getuid() != 0)
-        page = browser.new_page(viewport={"width": 1500, "height": 950})
-        page.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
-        yield page
-        browser.close()
-
-
 @pytest.mark.slow
 def test_runs_list_compare_and_chart_in_a_browser(experiment, run_ids, url, page, tmp_path):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
 
     page.goto(url)
-    page.get_by_role("gridcell").filter(has=page.get_by_role("link", name=experiment)).get_by_role("button").click()
     trials = page.get_by_role("row").filter(has=page.get_by_role("link", name="crop24 ×1 deepwdc gated"))
     expect(trials).to_have_count(3)
+    names = sorted(page.get_by_role("link", name="crop24 ×1").all(), key=lambda link: link.bounding_box()["y"])
+    assert [link.inner_text()[:2] for link in names] == ["#1", "#2", "#0"]
+    for column in ("wdc.cell", "wdc.best", "val/accuracy", "test/accuracy", "val/delta_k", "bound/radius"):
+        expect(page.get_by_role("columnheader").filter(has_text=column).first).to_be_in_viewport()
     for row in trials.all():
         row.get_by_role("checkbox", name="toggle row selection").check()
     expect(page.get_by_role("link", name="Traces")).to_be_visible()
@@ -91,7 +80,7 @@ def test_runs_list_compare_and_chart_in_a_browser(experiment, run_ids, url, page
     expect(plot).to_contain_text("0.15000")  # no trial has this weight, so the axis is numeric
     page.screenshot(path=tmp_path / "compare.png")
 
-    page.goto(f"{url}/{run_ids[0]}/model-metrics")
+    page.goto(f"{url.partition('?')[0]}/{run_ids[0]}/model-metrics")
     expect(page.locator(".js-plotly-plot .js-line").first).to_be_attached()
     page.screenshot(path=tmp_path / "chart.png")
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wdc.figures.confusion import confusion_picture
 from wdc.figures.claims import claim_of, measured_text, saw_none
+from wdc.figures.confusion import confusion_picture
 from wdc.figures.labels import DELTA_CAVEAT, cause_of, numbers
 from wdc.figures.trial import curve_pictures, measure_picture, tail_picture
 from wdc.report import answer, curves, plots

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from textwrap import indent
 
 from wdc.figures.labels import cause_of, markdown_table, markdown_text, model_name, numbers, preset_name, replay_command
@@ -48,7 +49,9 @@ def _subject(trial: TrialRecord, nested: bool) -> str:
     severity = params["perturb.severity"] if severity is None else severity
     under = "" if preset_name(params) == "none" or not severity else f" under {preset_name(params)} ×{severity:g}"
     who = f"Trial {trial.number}, in the cell “{redact(trial.cell)[:_LONGEST_NAME]}”," if nested else "This run"
-    return f"{who} trains {model_name(params)} on {redact(params['data.source'])[-_LONGEST_NAME:]}{under}."
+    return (
+        f"{who} trains {model_name(params)} on {PurePath(redact(params['data.source'])).name[:_LONGEST_NAME]}{under}."
+    )
 
 
 def _outcome(trial: TrialRecord) -> str:

@@ -9,12 +9,8 @@ from wdc.tracking.content import BEST_TAG, SWEEP_TAG
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_COLUMNS = [
-    "tags.`wdc.cell`",
-    *(f"metrics.`{name}`" for name in ("val/accuracy", "test/accuracy", "robust/mean", "val/delta_k", "bound/radius")),
-    f"tags.`{BEST_TAG}`",
-    "tags.`wdc.state`",
-]
+_METRICS = ("val/accuracy", "test/accuracy", "robust/mean", "val/delta_k", "bound/radius", "bound/mean_radius")
+_COLUMN_WIDTHS = {"tags.`wdc.cell`": 200, f"tags.`{BEST_TAG}`": 80} | {f"metrics.`{name}`": 115 for name in _METRICS}
 # The UI keeps its preferences in the browser. Each is set once, so that the user's own choices last.
 _SCRIPT = """<script>
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
@@ -25,7 +21,6 @@ for (const [id, made] of Object.entries(%s)) {
   localStorage[`MLflowLocalStorage-1.1-ExperimentPage-["${id}"]-ReactComponentState`] = JSON.stringify(%s);
 }
 </script>"""
-_WIDTHS: dict[str, int] = {}
 
 
 def first_page(client: "MlflowClient") -> str:
@@ -43,7 +38,12 @@ def first_page(client: "MlflowClient") -> str:
 def preferences(client: "MlflowClient") -> bytes:
     """A script that chooses the pages for training runs, and each experiment's columns and order."""
     made = {experiment.experiment_id: experiment.creation_time for experiment in client.search_experiments()}
-    view = {"selectedColumns": _COLUMNS, "columnWidths": _WIDTHS, "orderByKey": _order()["orderByKey"]}
+    view = {
+        "selectedColumns": list(_COLUMN_WIDTHS),
+        "columnOrder": ["attributes.`Run Name`", *_COLUMN_WIDTHS, "runDateAndNestInfo", "duration"],
+        "columnWidths": _COLUMN_WIDTHS,
+        "orderByKey": _order()["orderByKey"],
+    }
     return (_SCRIPT % (json.dumps(made), json.dumps(view))).encode()
 
 

@@ -67,6 +67,12 @@ def test_a_name_says_what_the_trial_is():
     assert trial_name(trial(settings=settings).params) == "crop24 ×0.5 4 views resnet18 seed 2"
 
 
+def test_an_outside_encoders_name_says_how_it_is_used():
+    frozen = {"model.encoder": "timm:resnet18", "model.freeze": True}
+    assert trial_name(trial(settings=frozen).params) == "none deepwdc timm:resnet18 frozen"
+    assert trial_name(trial(settings={"model.encoder": "/a/b.py:c"}).params) == "none deepwdc b.py:c"
+
+
 def test_the_cause_is_the_exception_and_not_the_advice_after_it():
     error = (
         'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\nOSError: full\nFree some space.\n'

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -11,7 +12,7 @@ from wdc.report.latex import to_latex
 
 @pytest.fixture
 def tables(ledger):
-    models = {AWKWARD.removesuffix("猫"): {"model.kind": "deepwdc"}, "[the] control": {"model.kind": "softmax"}}
+    models = {AWKWARD: {"model.kind": "deepwdc"}, "[the] contrôle λΣ": {"model.kind": "softmax"}}
     grid = {"model": models, "perturb.preset": ["none", "crop24", "affine"], "perturb.severity": [0.5, 1]}
     for index, cell in enumerate(declare(ledger, settings={"data.source": "cifar10"}, grid=grid)):
         add(ledger, cell, answers=common("image", 99 - 5 * index))
@@ -36,6 +37,4 @@ def test_the_tables_compile_and_fit_the_page(tables, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     log = (tmp_path / "paper.log").read_text(errors="replace")
     assert done.returncode == 0 and "Float too large" not in log, log[-2000:]
-    assert not [
-        line for line in log.splitlines() if "Overfull" in line and float(line.split("(")[1].split("pt")[0]) > 10
-    ]
+    assert max(map(float, re.findall(r"Overfull .hbox \(([\d.]+)pt", log)), default=0) < 10

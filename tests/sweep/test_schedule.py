@@ -30,6 +30,7 @@ def test_the_search_finds_the_optimum_and_prunes_only_within_a_cell(play):
     assert mild[0] == severe[0] and mild[-1] != severe[-1]
     assert Counter(state for _, state, _ in severe)["pruned"] > 0
     assert all(epochs == 2 for _, state, epochs in severe if state == "pruned")
+    assert all(("worse than the median" in (t.pruned_because or "")) == (t.state == "pruned") for t in sweep.trials)
     assert all(abs(best.trial.choices["critic.weight"] - 0.3) < 0.03 for best in best_by_cell(sweep).values())
 
 

@@ -190,6 +190,7 @@ def test_the_parent_holds_the_summary_and_the_figures(client, experiment, tmp_pa
     assert {run.data.tags["mlflow.parentRunId"] for run in found.values()} == {recorder.run_id("parent")}
     assert found["a"].info.run_name.startswith("#7 ")
     assert (parent.info.status, parent.data.params) == ("FINISHED", {"sweep.trials": "2"})
+    assert (parent.info.start_time, parent.info.end_time) == (1000 * START, 1000 * (START + 180))
     assert history(client, parent, "trials/failed") == [(0, 1)]
     assert parent.data.metrics["best/test/accuracy/x b _ 猫"] == 0.8
     assert "| #7, tied with #9 | 90.0% | 80.0% |" in parent.data.tags["mlflow.note.content"]

@@ -27,6 +27,7 @@ def print_metrics(metrics: Mapping[str, Any], views: int = 1) -> None:
     width = max(map(len, metrics))
     for name, value in metrics.items():
         mark = f"  ({views} views)" if views > 1 and "accuracy" in name else ""
+        mark += "  (in feature space)" * name.endswith("certified_radius")
         print(f"{name:<{width}}  {value:.4g}{mark}")
 
 

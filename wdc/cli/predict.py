@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.model, given.pop("model.encoder", None))
     predictions = model.stream(files, given)
     if arguments.json:
-        print_json({"predictions": [asdict(prediction) for prediction in predictions]})
+        print_json({"predictions": list(map(asdict, predictions)), "certified_radius_in": "feature space"})
         return 0
     width = max(map(len, ["label", *model.class_names]))
     for number, each in enumerate(predictions):

@@ -118,6 +118,7 @@ def _tracing(path: Path) -> Iterator[Callable[[], None]]:
 
 
 def _summarise(result: "Result") -> None:
+    from wdc.figures.claims import claim_of, measured_text
     from wdc.figures.labels import DELTA_CAVEAT
     from wdc.records import Details
 
@@ -129,10 +130,10 @@ def _summarise(result: "Result") -> None:
     print_suite(details.scores)
     if bounds := details.bounds:
         print(f"\nBounds. {DELTA_CAVEAT}")
-        for bound in bounds:
+        for bound in sorted(bounds, key=lambda bound: bound.kind):
             print(
-                f"  {bound.metric:<26}{bound.value:>10.3g}  {bound.kind:<11} {bound.status:<9}"
-                f"{bound.measured_metric} = {bound.measured:.3g}"
+                f"  {bound.metric:<26}{bound.value:>10.3g}  {bound.kind:<11} {bound.status:<10}"
+                f"{claim_of(bound).name}; measured: {measured_text(bound, result.metrics)}"
             )
     print(f"\nModel: {result.out}")
     if result.run_id:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from wdc.config import Config
@@ -14,12 +15,18 @@ _MOST_NAMED = 10
 
 
 def model_name(params: Mapping[str, Any]) -> str:
-    """The kind of model, with its encoder if it has a choice of them, and the control's pooling if it is unusual."""
+    """The kind of model, with its encoder if it has a choice of them, and whatever is unusual about that."""
     kind, encoder = str(params.get("model.kind", "model")), params.get("model.encoder")
     if not (encoder and kind in MODELS and MODELS[kind].has_encoder):
         return kind
     pooling = None if MODELS[kind].wasserstein else params.get("model.pooling")
-    return f"{kind} {encoder}" + (f" {pooling}-pooled" if pooling not in (None, Config().model.pooling) else "")
+    marks = {
+        "frozen": params.get("model.freeze"),
+        "from scratch": encoder.startswith("timm:") and params.get("model.pretrained") is False,
+        f"{pooling}-pooled": pooling not in (None, Config().model.pooling),
+    }
+    shown = encoder if encoder.startswith("timm:") else PurePath(encoder).name
+    return " ".join([kind, shown, *(mark for mark, holds in marks.items() if holds)])
 
 
 def views_mark(params: Mapping[str, Any]) -> str:
@@ -67,6 +74,12 @@ def replay_command(settings: Mapping[str, Any], run_id: str | None) -> str:
         named = {name: value for name, value in settings.items() if value != usual.get(name, value)}
     words = [f"{name}={'auto' if value is None else value}" for name, value in named.items()]
     return shlex.join(["wdc", "train", *(["--from-run", run_id] if run_id else []), *words])
+
+
+def predict_command(settings: Mapping[str, Any], model: str) -> str:
+    """The command that labels files with a stored model. The user's own encoder must be named again."""
+    encoder = functions_of(Config.build(settings)).get("model.encoder")
+    return shlex.join(["wdc", "predict", model, "YOUR_FILES", *([f"model.encoder={encoder.name}"] if encoder else [])])
 
 
 def numbers(trials: Sequence[int]) -> str:

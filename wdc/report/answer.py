@@ -110,7 +110,7 @@ def _some(names: Sequence[str], plural: str, start: str = "") -> str:
     """A few names, or their number if they are many or would run together."""
     if len(names) > _MOST_NAMES + 1:
         return f"{start}{len(names)} {plural}"
-    return _listed([f"“{name}”" if "," in name else name for name in names])
+    return _listed([f"“{name}”" if {*name} & {*",:"} else name for name in names])
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -17,7 +17,8 @@ PAGE = "index.html"
 _OPENINGS = {
     PAGE: r"\s*<!doctype html>\s*<html lang=\"en\">\s*<head>\s*(<meta [^>]*>\s*)+<title>.* · wdc report</title>",
     "table.md": r"\*\*Test accuracy \(%\)\*\*",
-    "table.tex": r"\\begin\{table\}\s*\\centering\s*\\caption\{Test accuracy \(\\%\)\. ",
+    "table.tex": r"(\\expandafter\\providecommand.*\s*)*"
+    r"\\begin\{table\}\s*\\centering\s*\\caption\{Test accuracy \(\\%\)\. ",
     "trials.csv": "number,cell,state,best,pareto,",
     "trials.parquet": "number,cell,state,best,pareto,",
     "matrix.csv": "source,cell,trained,tested,",
@@ -63,5 +64,5 @@ def _is_a_reports(folder: Path, name: str) -> bool:
             return False
     else:
         with path.open(encoding="utf-8", errors="replace") as file:
-            opening = file.read(4096)
+            opening = file.read(65536)
     return bool(re.match(_OPENINGS[name.partition("/")[0]], opening))

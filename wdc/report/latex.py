@@ -1,6 +1,7 @@
 """A table as LaTeX that needs no package, cut into as many floats as it takes to fit an article's page."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from wdc.report.tables import Table
@@ -9,6 +10,7 @@ from wdc.report.tables import Table
 _WIDTH, _HEIGHT = 78, 36
 _WIDEST_NAME, _WIDEST_TEXTS, _GAP = 30, 48, 2
 _POINTS_PER_CHARACTER = 4.4
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*"}  # at the start of a row, these would be arguments of `\\`
@@ -63,7 +65,17 @@ def to_latex(table: Table) -> str:
                 *(r"\end{tabular}", r"\end{table}", ""),
             ]
             floats.append("\n".join(lines))
-    return "\n".join(floats)
+    text = "\n".join(floats)
+    return "".join(map(_stand_in, sorted(char for char in set(text) if not char.isascii()))) + text
+
+
+def _stand_in(char: str) -> str:
+    """A line that lets pdfLaTeX print a character that it lacks: as a Greek letter, or else as `?`."""
+    name = unicodedata.name(char, "")
+    letter = name.rpartition(" ")[2].lower().replace("lamda", "lambda")
+    letter = letter.capitalize() if char.isupper() else letter
+    shown = rf"\ensuremath{{\{letter}}}" if char in _GREEK else "?"
+    return rf"\expandafter\providecommand\csname u8:\detokenize{{{char}}}\endcsname{{{shown}}}" + "\n"
 
 
 def _parts(sizes: Sequence[int], room: int) -> Iterator[range]:

@@ -2,7 +2,6 @@
 
 import base64
 import math
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wdc.figures.claims import claim_of, measured_text, saw_none
 from wdc.figures.confusion import confusion_picture
-from wdc.figures.labels import DELTA_CAVEAT, cause_of, numbers
+from wdc.figures.labels import DELTA_CAVEAT, cause_of, numbers, predict_command
 from wdc.figures.trial import curve_pictures, measure_picture, tail_picture
 from wdc.report import answer, curves, plots
 from wdc.report.cells import Cell
@@ -51,7 +50,7 @@ def render_page(contents: Contents) -> str:
         curves=curves.severity_panels(contents.conditions),
         curve_count=len(curves.severity_curves(contents.conditions)),
         searches=[_search(s, [c for c in cells if c.source is s]) for s in sources if not s.single],
-        models={cell: _model(cell) for cell in cells if cell.runs},
+        models={cell: _predicting(cell) for cell in cells if cell.runs},
         theory=_theory(sources, cells),
         pictures=_pictures(cells),
         causes=_causes(trials),
@@ -63,10 +62,11 @@ def render_page(contents: Contents) -> str:
     )
 
 
-def _model(cell: Cell) -> str | None:
-    """What `wdc predict` takes for a cell's best model, quoted for a shell, if the model is still there."""
+def _predicting(cell: Cell) -> str | None:
+    """The command that predicts with a cell's best model, if the model is still there."""
     folder = cell.runs[0].folder
-    return cell.source.run_id or (shlex.quote(str(folder)) if (folder / "model" / "model.json").is_file() else None)
+    model = cell.source.run_id or (str(folder) if (folder / "model" / "model.json").is_file() else None)
+    return model and predict_command(cell.settings, model)
 
 
 def _search(source: Source, cells: list[Cell]) -> dict[str, Any]:

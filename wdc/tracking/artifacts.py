@@ -45,7 +45,11 @@ def sweep_files(best: Mapping[str, TrialRecord]) -> dict[str, bytes]:
 
 def _pyfunc_files(uses_timm: bool) -> dict[str, bytes]:
     """What MLflow needs to load the model."""
-    flavor = {"loader_module": "wdc.tracking.pyfunc", "python_version": platform.python_version()}
+    flavor = {
+        "loader_module": "wdc.tracking.pyfunc",
+        "python_version": platform.python_version(),
+        "config": {"encoder": None},  # for `load_model(..., model_config=...)` to name the user's own encoder
+    }
     needed = (*_REQUIREMENTS, "timm") if uses_timm else _REQUIREMENTS
     pins = [f"{name}=={version.partition('+')[0]}\n" for name, version in versions().items() if name in needed]
     signature = {"inputs": json.dumps(_INPUTS), "outputs": json.dumps(_OUTPUTS)}

@@ -5,7 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from textwrap import indent
 
-from wdc.figures.labels import cause_of, markdown_table, markdown_text, model_name, numbers, preset_name, replay_command
+from wdc.figures.labels import (
+    cause_of,
+    markdown_table,
+    markdown_text,
+    model_name,
+    numbers,
+    predict_command,
+    preset_name,
+    replay_command,
+)
 from wdc.records import Standing, TrialRecord
 from wdc.tracking.redact import redact, redact_message
 
@@ -19,7 +28,7 @@ def describe_trial(trial: TrialRecord, nested: bool, standing: Standing, run_id:
     sentences = [_subject(trial, nested), _outcome(trial), _place(standing)]
     commands = {"To train it again:": replay_command(trial.settings, run_id)}
     if trial.state in ("complete", "pruned"):
-        commands["To predict with it:"] = f"wdc predict {run_id} YOUR_FILES"
+        commands["To predict with it:"] = predict_command(trial.settings, run_id)
     blocks = [f"{purpose}\n\n{indent(redact(command), '    ')}" for purpose, command in commands.items()]
     return "\n\n".join([markdown_text(redact(" ".join(sentences))), *blocks])
 

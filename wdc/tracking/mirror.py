@@ -143,6 +143,7 @@ class Mirror:
         self.known[content.key] = Known(run_id, digest, _has_files(stored | closing))
 
     def _set_status(self, run: Run, status: str, end: int | None) -> None:
+        end = end and max(end, run.info.start_time)  # the nodes' clocks may differ
         if status == "RUNNING":
             if run.info.status != status:
                 self._client.update_run(run.info.run_id, status)

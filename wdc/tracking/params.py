@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from wdc.config import Config
 from wdc.models.catalogue import MODELS
 
 _OF_THE_HEAD = ("target.", "critic.", "bounds.", "loss.temperature", "loss.attraction", "model.feature_dim")
@@ -14,6 +15,7 @@ def applied(params: Mapping[str, Any], in_sweep: bool) -> dict[str, Any]:
     ignored = {
         _OF_THE_HEAD: not kind.wasserstein,
         ("model.encoder",): not kind.has_encoder,
+        ("model.pretrained", "model.freeze", "model.input_size"): not Config.build(params).model.outside,
         ("model.pooling",): kind.wasserstein or not kind.has_encoder,
         ("train.epochs",): params["train.seconds"] is not None,
         ("data.protocol",): params["data.protocol"] == "mixed" and "cifar" not in params["data.source"].lower(),

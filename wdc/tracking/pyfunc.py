@@ -34,5 +34,5 @@ class Model:
         return pd.DataFrame(rows, columns=["label", "probability", "certified_radius", "file"])
 
 
-def _load_pyfunc(folder: str) -> Model:
-    return Model(Predictor.load(Path(folder)))
+def _load_pyfunc(folder: str, model_config: dict[str, Any] | None = None) -> Model:
+    return Model(Predictor.load(Path(folder), (model_config or {}).get("encoder")))

@@ -45,7 +45,7 @@ class Recorder:
         self._parent_key = parent_key
         self._parent_params = dict(parent_params or {})
         self._patience = patience
-        self._made = time.time()
+        self._began = time.time()  # or when the earliest trial did
         self._mirror: Mirror | None = None
         self._files: dict[str, Files] = {}
         self._problem = ""
@@ -74,6 +74,7 @@ class Recorder:
         `files` gives the model and the details by artifact name. The background thread calls it once the state
         is final, unless the run already has them.
         """
+        self._began = min(self._began, trial.started or self._began)
         if trial.state not in _FINAL_STATES:
             files = None
         elif files := files or self._files.get(trial.key):
@@ -109,7 +110,7 @@ class Recorder:
     def _parent_content(self, summary: Summary) -> Content:
         if self._parent_key is None:
             raise ValueError("This recorder was given no parent_key.")
-        return sweep_content(self._parent_key, self._experiment, self._parent_params, self._made, summary)
+        return sweep_content(self._parent_key, self._experiment, self._parent_params, self._began, summary)
 
     def _deliver(self, push: Callable[["Mirror"], None]) -> None:
         """Run `push`, and tell a failure of the whole store from a failure of this one record."""

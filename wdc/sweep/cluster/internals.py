@@ -27,7 +27,7 @@ def lean_local_start(meanwhile: Callable[[], None]) -> Iterator[None]:
         stack.enter_context(_replaced(parameter, "RayParams", partial(parameter.RayParams, **lean)))
         # Even when it serves no page, the dashboard process asks cloud metadata services where it runs.
         stack.enter_context(_replaced(services, "start_api_server", lambda *args, **kwargs: (None, None)))
-        # Ray's agent then loads nothing that only the dashboard needs, which takes a second.
+        # Ray's agent then starts no server and exports no metrics, which takes a second.
         stack.enter_context(_replaced(utils, "get_dashboard_dependency_error", ImportError))
         yield
 

@@ -6,14 +6,15 @@ import ray
 import torch
 
 from benchmarks.soak import TRIVIAL
+from tests.sweep.faults import fail_or_dawdle
 from wdc.cli.sweep import main
 from wdc.sweep import Sweep
 from wdc.sweep.cluster import tuning
 
 
 def device(worker, job):
-    if list(map(str, ray.get_gpu_ids())) == ["0"]:
-        raise torch.AcceleratorError("uncorrectable ECC error")
+    broken = list(map(str, ray.get_gpu_ids())) == ["0"]
+    fail_or_dawdle(broken and torch.AcceleratorError("uncorrectable ECC error"), 2)
     return torch.device("cpu")
 
 
@@ -28,4 +29,4 @@ class OnPretendCards(tuning.Trainable):
 if __name__ == "__main__":
     tuning.Trainable = OnPretendCards
     os.environ.update(RAY_OVERRIDE_RESOURCES='{"CPU": 2, "GPU": 2}', CUDA_VISIBLE_DEVICES="0,1")
-    main(Sweep("cards", settings=TRIVIAL | {"tracking.enabled": False}, trials=8))
+    main(Sweep("cards", settings=TRIVIAL | {"tracking.enabled": False}, trials=24))

@@ -55,7 +55,15 @@ def dies(x, severity):
     return x
 
 
+def fail_or_dawdle(error, seconds):
+    """Raise at a broken place. A sound one is slow until that has happened twice, lest it finish first."""
+    if error:
+        _switch(f"failure-{time.time_ns()}").touch()
+        raise error
+    if len(list(_switch("").glob("failure-*"))) < 2:
+        time.sleep(seconds)
+
+
 def needs_a_sound_node(x, severity):
-    if "BROKEN_NODE" in os.environ:
-        raise OSError("this node's disk has gone")
+    fail_or_dawdle("BROKEN_NODE" in os.environ and OSError("this node's disk has gone"), 0.1)
     return x

@@ -217,5 +217,14 @@ def test_sweeps_share_a_machine_and_cells_with_different_needs_run_side_by_side(
 def test_a_broken_card_is_held_and_named_while_its_trials_run_on_the_other(start, wdc_home):
     driver = start(sys.executable, "-m", "tests.sweep.broken_card", cwd=ROOT)
     assert driver.wait() == 0, driver.output
-    assert read_sweep("cards").counts() == {"complete": 8}
+    assert read_sweep("cards").counts() == {"complete": 24}
     assert re.search(r"No more trials go to GPU 0 of the node .* uncorrectable", driver.output), driver.output
+
+
+@pytest.mark.slow
+def test_groups_and_single_workers_take_turns_on_the_same_cpus(start):
+    pins = "perturb.preset=crop24", "perturb.severity=1", "train.workers=1,2", "tracking.enabled=false"
+    environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}
+    driver = start(sys.executable, GRID, *ARGUMENTS, *pins, "--trials", 2, env=environment)
+    assert driver.wait() == 0 and "lost its workers" not in driver.output, driver.output
+    assert sorted(trial.params["train.workers"] for trial in read_sweep("perturbation_grid").trials) == [1, 1, 2, 2]

@@ -142,9 +142,9 @@ def test_a_broken_node_is_named_and_left_out_and_an_uploaded_script_keeps_its_re
     cluster.add_node()
     broken = cluster.add_node("BROKEN_NODE=1")
     script = write_script(tmp_path / "broken", {"all": fault("needs_a_sound_node")}, **{"tracking.enabled": False})
-    job = cluster.submit("broken", "python", script, "--name", "broken", "--trials", "12")
+    job = cluster.submit("broken", "python", script, "--name", "broken", "--trials", "24")
     assert job.wait() == 0 and "No more trials go to the node" in job.output, job.output
-    assert read_sweep("broken").counts() == {"complete": 12}
+    assert read_sweep("broken").counts() == {"complete": 24}
     broken.kill_family()
 
     (upload := tmp_path / "upload").mkdir()

@@ -49,8 +49,9 @@ def start(ray_port: int, dashboard_port: int, mlflow_port: int, ray_options: lis
     head += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
     head += [f"--ray-client-server-port={free_port()}"]
     head += [*ray_options, f"--node-ip-address={HOST}", f"--dashboard-host={HOST}"]
+    temp = short_temp("RAY_TMPDIR") | short_temp("TMPDIR")  # the dashboard keeps a socket in the second
     try:
-        servers = {"ray": (launch("ray", head, {"HOME": str(stand_in_home())} | short_temp()), "Ray runtime started")}
+        servers = {"ray": (launch("ray", head, {"HOME": str(stand_in_home())} | temp), "Ray runtime started")}
         if not store.is_server:
             ui = [sys.executable, "-m", "wdc", "ui", f"--port={mlflow_port}"]
             servers["mlflow"] = launch("mlflow", ui, {}), f"http://{HOST}:{mlflow_port}"

@@ -33,6 +33,10 @@ python -c 'import secrets; print(secrets.token_hex(32))' >"$RAY_AUTH_TOKEN_PATH"
 # Without this file in its home, the head asks cloud metadata services where it runs.
 echo '{}' >"$private/ray_bootstrap_config.yaml"
 
+# Ray keeps its sockets in the temporary folder, and their paths must be short.
+temp=${TMPDIR:-/tmp}
+((${#temp} <= 28)) || export TMPDIR=/tmp
+
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 port=$((20000 + SLURM_JOB_ID % 10000))
 address="${nodes[0]}:$port"

@@ -18,9 +18,11 @@ RAYS_FIXED_PORTS = {10001, 10002, 52365}  # Ray Client, the first worker and the
 
 @pytest.fixture
 def user_home(tmp_path, wdc_home, monkeypatch):
-    """An empty home, so the scripts must bring their own guard against Ray's metadata probes."""
+    """An empty home, so the scripts must bring their own guard against Ray's metadata probes, and a long TMPDIR."""
     (home := tmp_path / "user").mkdir()
     monkeypatch.setenv("HOME", str(home))
+    (long_temp := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(long_temp))
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]]))
     for name in ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH", "RAY_AUTH_MODE"):
         monkeypatch.delenv(name, raising=False)
@@ -71,9 +73,7 @@ def test_stop_spares_a_stranger_with_a_recorded_id(user_home, wdc_home):
 
 
 @pytest.mark.slow
-def test_a_local_head_runs_a_job_and_stops_without_a_trace(user_home, wdc_home, tmp_path, monkeypatch):
-    (long_temp := tmp_path / ("long" * 30)).mkdir()
-    monkeypatch.setenv("TMPDIR", str(long_temp))
+def test_a_local_head_runs_a_job_and_stops_without_a_trace(user_home, wdc_home):
     (user_home / "note").write_text("seen from the job")
     ray, dashboard, mlflow = free_port(), free_port(), free_port()
     options = f"--port={ray}", f"--dashboard-port={dashboard}", f"--mlflow-port={mlflow}", "--num-cpus=1"

@@ -44,7 +44,7 @@ def connect(meanwhile: Callable[[], None] = lambda: None) -> Iterator[bool]:
     with ExitStack() as stack:
         stack.callback(ray.shutdown, wait_for_processes=True)
         if address == "local":
-            stack.enter_context(environment(_LOCAL_SWITCHES | short_temp()))
+            stack.enter_context(environment(_LOCAL_SWITCHES | short_temp("RAY_TMPDIR")))
             stack.enter_context(on_loopback())
             with lean_local_start(meanwhile):
                 ray.init("local", include_dashboard=False, object_store_memory=2**29, **_QUIET)

@@ -83,7 +83,7 @@ def open_site(storage: Storage, configs: Iterable[Config]) -> Iterator[Site]:
         storage.delete(marker)
 
 
-def short_temp() -> dict[str, str]:
-    """The variable that moves Ray's files to /tmp, if the temporary folder's path is too long for its sockets."""
-    folder = os.environ.get("RAY_TMPDIR", os.environ.get("TMPDIR", "/tmp"))
-    return {} if folder.startswith("/") and len(os.fsencode(folder)) <= _LONGEST_TEMP else {"RAY_TMPDIR": "/tmp"}
+def short_temp(variable: str) -> dict[str, str]:
+    """Points a variable at /tmp, if the temporary folder that it stands for has too long a path for Ray's sockets."""
+    folder = os.environ.get(variable, os.environ.get("TMPDIR", "/tmp"))
+    return {} if folder.startswith("/") and len(os.fsencode(folder)) <= _LONGEST_TEMP else {variable: "/tmp"}

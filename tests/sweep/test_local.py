@@ -223,7 +223,7 @@ def test_a_broken_card_is_held_and_named_while_its_trials_run_on_the_other(start
 
 @pytest.mark.slow
 def test_groups_and_single_workers_take_turns_on_the_same_cpus(start):
-    pins = "perturb.preset=crop24", "perturb.severity=1", "train.workers=1,2", "tracking.enabled=false"
+    pins = "perturb.preset=crop24", "perturb.severity=1", "train.workers=2,1", "tracking.enabled=false"
     environment = os.environ | {"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}
     driver = start(sys.executable, GRID, *ARGUMENTS, *pins, "--trials", 2, env=environment)
     assert driver.wait() == 0 and "lost its workers" not in driver.output, driver.output

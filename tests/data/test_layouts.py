@@ -110,6 +110,19 @@ READ = {
     "csv among its images": (["{a,b,c,d}.png", {"labels.csv": f"image,animal\n{ROWS}"}], ALL, ""),
     "tsv without extensions": ([FLAT, {"t.tsv": lines("breed\tid", "cat\t{a,b}", "dog\t{c,d}")}], ALL, ""),
     "numbers for names": (["train/{1,2,3,4}.png", {"t.csv": lines("id,label", "{1,2},cat", "{3,4},dog")}], ALL, ""),
+    "classes like split words": (["{valid,invalid}/0.png"], "train: 1 invalid, 1 valid", ""),
+    "years within classes": (["{cat,dog}/{2020,2021}/0.png"], ALL, ""),
+    "masks in a folder of notes": (
+        [FLAT, "annotations/trimaps/{a,b,c,d}.png", {"annotations/list.txt": lines("{a,b} cat", "{c,d} dog")}],
+        ALL,
+        "trimaps",
+    ),
+    "parts that each hold a class": (["part1/{a,b}.png", "part2/{c,d}.png", {"t.csv": ROWS}], ALL, ""),
+    "flags": (
+        [FLAT, {"t.csv": "f,cat,dog,is_train\na,True,False,1\nb,True,False,0\nc,False,True,1\nd,False,True,0"}],
+        HALVES,
+        "",
+    ),
     "labels as floats": (
         [FLAT, {"t.csv": lines("id,label", "a,1", "b,1.0", "{c,d},1.200000e+01")}],
         "train: 2 1, 2 12",
@@ -168,6 +181,30 @@ REFUSED = {
     "chunks without a table": (["images_00{1,2}/{0,1}.png"], "do not look like classes"),
     "batches without a table": (["batch_{1,2}/{0,1}.png"], "do not look like classes"),
     "most in no class": ([PETS, "{a,b,c,d,e}.png"], "no class folder", {"layout": "folders"}, ALL),
+    "splits of unknown names": (
+        [f"{{lernen,probe}}/{PETS}"],
+        "may be splits",
+        {"layout": "folders"},
+        "train: 4 lernen, 4 probe",
+    ),
+    "a class called test": (
+        ["{control,test}/0.png"],
+        "not look like",
+        {"layout": "folders"},
+        "train: 1 control, 1 test",
+    ),
+    "folds": (
+        [
+            PETS,
+            {
+                f"{name}.txt": lines(f"{{cat,dog}}/{at % 2}")
+                for at, name in enumerate(["train1", "test1", "test2", "train2"])
+            },
+        ],
+        "data.subset=2",
+        {"subset": "2"},
+        HALVES,
+    ),
     "versions": ([f"{{color,grayscale}}/{PETS}"], "data.subset=color", {"subset": "color"}, ALL),
     "two sets of splits": ([f"{{a,b}}/{{train,test}}/{PETS}"], "data.subset=b", {"subset": "b"}, TWO),
     "a name fits two files": (["images_00{1,2}/{a,b,c,d}.png", {"t.csv": f"file,label\n{ROWS}"}], "may be .* or "),

@@ -8,7 +8,7 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from wdc.data.examples import LABEL_NAMES, TRAIN, VAL
+from wdc.data.examples import LABEL_NAMES, TEST, TRAIN, VAL
 from wdc.data.layouts.names import split_of, words
 from wdc.data.listing import EXAMPLE_SUFFIXES, suffix
 from wdc.errors import UserError
@@ -18,7 +18,8 @@ LABEL_COLUMNS = (
     *("class_name", "classname", "label_name", "class_label", "class_id", "classid", "label_id", "category_id"),
     *("species", "breed", "diagnosis", "dx", "emotion", "finding_labels"),
 )
-SPLIT_COLUMNS = ("split", "set", "subset", "partition", "usage", "data_set", "phase", "is_valid")
+_FLAGGED = {"is_valid": (TRAIN, VAL), "is_test": (TRAIN, TEST), "is_train": (TEST, TRAIN)}
+SPLIT_COLUMNS = ("split", "set", "subset", "partition", "usage", "data_set", "phase", *_FLAGGED)
 SAMPLE = 30
 _WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+0\d")
 _MISSING = re.compile(r"-1(\.0)?|NaN|nan|NA|#?N/A|n/a|NULL|#[A-Z/0]+[!?]")
@@ -76,8 +77,9 @@ def label_cells(cells: Sequence[str]) -> list[str]:
 
 
 def split_column(name: str, title: str, cells: Sequence[str]) -> list[int | None]:
-    """A column of splits, or fastai's `is_valid`."""
-    flags = {"true": VAL, "1": VAL, "false": TRAIN, "0": TRAIN} if column_name(title) == "is_valid" else {}
+    """A column of splits, or of flags such as fastai's `is_valid`."""
+    no, yes = _FLAGGED.get(column_name(title), (None, None))
+    flags = {"false": no, "0": no, "true": yes, "1": yes}
     meanings = {cell: flags.get(cell.lower(), split_of(cell)) for cell in set(cells)}
     if unknown := sorted(cell for cell, part in meanings.items() if part is None):
         raise UserError(f"{name}: the column {title} holds {unknown[0]!r}. Write train, val or test in every row.")

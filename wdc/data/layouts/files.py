@@ -29,7 +29,8 @@ from wdc.data.listing import (
 )
 from wdc.errors import UserError
 
-_MASKS = re.compile(r"(^|/)(masks?|labels|annotations)$", re.IGNORECASE)
+_IMAGES = re.compile(r"(.*/|)(images?|img)(/|$)", re.IGNORECASE)
+_MASKS = re.compile(r"(.*/|)(masks?|labels|annotations)(/|$)", re.IGNORECASE)
 _WAY_OUT = (
     "Put each class in a folder, or write a CSV table with the columns file, label and perhaps split, and give it as "
     "data.source. data.layout=folders takes the folders for classes as they stand. For a copy of a named data set, "
@@ -95,8 +96,8 @@ def _without_companions(found: Listing, literal: bool) -> list[str]:
         elif len(pictures) >= len(texts) or (captions and not literal):
             spare = set(texts)
     folders = set() if literal else set(map(parent, names))
-    beside_images = {parent(folder) for folder in folders if re.search(r"(^|/)(images?|img)$", folder.lower())}
-    masks = {folder for folder in folders if _MASKS.search(folder) and parent(folder) in beside_images}
+    beside_images = {match[1] for folder in folders if (match := _IMAGES.match(folder))}
+    masks = {folder for folder in folders if (match := _MASKS.match(folder)) and match[1] in beside_images}
     return [name for name in names if name not in spare and not (masks and parent(name) in masks)]
 
 
@@ -118,7 +119,9 @@ def _places_by_table(names: list[str], places: Places, tables: dict[str, Table],
             f"The labels in {', '.join(tables)} differ from the folders that the files lie in. "
             "Choose data.layout=table or data.layout=folders."
         )
-    renamed = dict(pairs) if agreed and not by_table else {}  # where they agree, the folders have the better names
+    # Where the two agree, the folders name the classes, unless they are only numbered and the tables have words.
+    worded = chunks and labels.keys() >= places.keys() and not any(label.isdigit() for label, _ in pairs)
+    renamed = dict(pairs) if agreed and not (by_table or worded) else {}
     classed = places if agreed else {}
     told: Places = {}
     for name in labels.keys() | (parts.keys() & classed.keys()):

@@ -13,6 +13,7 @@ Classes = dict[str, int | None]
 """The folders that are classes, each with its split. That is None where the split lies within the class."""
 
 _UNLABELLED = re.compile(r"((seg|single|to)[-_ ])?pred(ict(ions?)?)?|unlabell?ed([-_ ]\w+)?|inference", re.IGNORECASE)
+_ALSO_CLASSES = ("train", "training", "valid", "dev")
 _VERSION_WORDS = STORAGE_WORDS | {"raw", "original", "augmented", "processed", "resized", "color", "grayscale"}
 _DESCRIPTIONS = TABLE_SUFFIXES | {".md", ".xml", ".mat", ".yaml", ".yml", ".py", ".ipynb", ".pdf", ".html", ".log"}
 
@@ -92,14 +93,17 @@ def _classes(base: str, tree: Tree, subset: str | None) -> Classes:
     if (classes := _within_splits(base, tree, subset)) or all(map(is_only_a_split, tree)):
         return classes
     copies = [name for name in tree if len(_unwrapped("", tree[name])[1].keys() & tree.keys()) > 1]
-    tree = {name: inner for name, inner in tree.items() if name not in copies and not _is_no_class(name)}
-    if holders := [name for name in tree if _holds_a_data_set(name, tree[name])]:
+    names = [name for name in tree if name not in copies and not _is_no_class(name)]
+    if holders := [name for name in names if _holds_a_data_set(name, tree[name])]:
         name, *others = one_subset(dict.fromkeys(holders, TRAIN), subset)
         if not others:
             return _classes(*_unwrapped(f"{base}{name}/", tree[name]), subset)
-    if tree and 2 * sum(map(_is_storage, tree)) >= len(tree):
+    if len(names) < min(len(tree), 2) or 2 * sum(map(_is_storage, names)) >= len(names):
         raise UserError(f"The folders {', '.join(list(tree)[:5])} do not look like classes.")
-    return {base + name: None for name in tree}
+    first, *rest = (sorted(_unwrapped("", tree[name])[1]) for name in names)
+    if 0 < len(rest) < 4 and all(inner == first for inner in rest) and sum(map(_sounds_like_a_class, first)) > 1:
+        raise UserError(f"{', '.join(names)} may be splits, since each holds the folders {', '.join(first[:5])}.")
+    return {base + name: None for name in names}
 
 
 def _within_splits(base: str, tree: Tree, subset: str | None) -> Classes:
@@ -140,7 +144,11 @@ def _holds_a_data_set(name: str, tree: Tree) -> bool:
 
 
 def _is_no_class(name: str) -> bool:
-    return bool(_UNLABELLED.fullmatch(name)) or (is_only_a_split(name) and name.lower() not in ("train", "training"))
+    return bool(_UNLABELLED.fullmatch(name)) or (is_only_a_split(name) and name.lower() not in _ALSO_CLASSES)
+
+
+def _sounds_like_a_class(name: str) -> bool:
+    return not (re.search(r"\d", name) or is_only_a_split(name) or _is_storage(name))
 
 
 def _is_storage(name: str) -> bool:

@@ -18,6 +18,7 @@ from wdc.data.listing import EXAMPLE_SUFFIXES, TABLE_SUFFIXES, parent, stem, suf
 from wdc.errors import UserError
 
 _FILE_WORDS = {"file", "filename", "filepath", "filepaths", "fname", "path", "name", "id", "image", "img", "imageid"}
+_FLAGS = {"0", "1", "False", "True", "FALSE", "TRUE"}
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,8 @@ def _labels(
     if at is None and label is None and rest:
         if len(rest) == 1 or not (header or any(cell.isdigit() for cell in columns[rest[0]])):
             at = rest[0]
-        elif header and all(set(cells.label_cells(columns[at])) <= {"0", "1"} for at in rest):
-            hot = (tuple(header[at] for at in rest if columns[at][row][0] == "1") for row in range(len(none)))
+        elif header and all(set(cells.label_cells(columns[at])) <= _FLAGS for at in rest):
+            hot = (tuple(header[at] for at in rest if columns[at][row][0] in "1T") for row in range(len(none)))
             columns, at = [tuple(map("|".join, hot))], 0
     if at is None:
         choices = ", ".join(header or map(str, range(1, len(columns) + 1)))
@@ -167,5 +168,5 @@ def _spare_lists(tables: dict[str, Table], subset: str | None) -> set[str]:
     used = {name: part for name, part in lists.items() if not re.search("train.?val[^/]*$", name.lower())}
     used = used if TRAIN in used.values() else lists
     contents = {frozenset((file, part) for file, _, part in tables[name].rows) for name in used}
-    overlap = sum(map(len, contents)) > len(frozenset().union(*contents))
+    overlap = sum(map(len, contents)) > len({file for rows in contents for file, _ in rows})
     return lists.keys() - (one_subset(used, subset) if overlap else used)

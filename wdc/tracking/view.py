@@ -9,7 +9,15 @@ from wdc.tracking.content import BEST_TAG, SWEEP_TAG
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_METRICS = ("val/accuracy", "test/accuracy", "robust/mean", "val/delta_k", "bound/radius", "bound/mean_radius")
+_METRICS = (
+    "val/accuracy",
+    "test/accuracy",
+    "robust/mean",
+    "val/delta_k",
+    "bound/radius",
+    "bound/mean_radius",
+    "val/robust_accuracy",
+)
 _COLUMN_WIDTHS = {"tags.`wdc.cell`": 200, f"tags.`{BEST_TAG}`": 80} | {f"metrics.`{name}`": 115 for name in _METRICS}
 # The UI keeps its preferences in the browser. Each is set once, so that the user's own choices last.
 _SCRIPT = """<script>

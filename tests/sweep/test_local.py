@@ -228,3 +228,9 @@ def test_groups_and_single_workers_take_turns_on_the_same_cpus(start):
     driver = start(sys.executable, GRID, *ARGUMENTS, *pins, "--trials", 2, env=environment)
     assert driver.wait() == 0 and "lost its workers" not in driver.output, driver.output
     assert sorted(trial.params["train.workers"] for trial in read_sweep("perturbation_grid").trials) == [1, 1, 2, 2]
+
+
+@pytest.mark.slow
+def test_the_driver_survives_garbage_that_is_collected_while_ray_shuts_down(start):
+    driver = start(sys.executable, "-m", "tests.sweep.late_garbage", cwd=ROOT)
+    assert driver.wait() == 0, driver.output

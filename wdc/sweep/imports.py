@@ -16,11 +16,17 @@ def import_quickly(name: str) -> None:
 @contextmanager
 def lasting_objects() -> Iterator[None]:
     """Collect no garbage in this block. Later collections skip all that exists at its end, until `gc.unfreeze()`."""
+    with collector_paused():
+        yield
+        gc.freeze()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
         if was_enabled:
             gc.enable()

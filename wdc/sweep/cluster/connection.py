@@ -15,6 +15,7 @@ from wdc.errors import UserError
 from wdc.sweep.cluster.capacity import Nodes, slots
 from wdc.sweep.cluster.internals import lean_local_start, on_loopback
 from wdc.sweep.cluster.site import Site, short_temp
+from wdc.sweep.imports import collector_paused
 from wdc.sweep.record.updates import Layout, Place
 
 _LOCAL_SWITCHES = {
@@ -42,7 +43,7 @@ def connect(meanwhile: Callable[[], None] = lambda: None) -> Iterator[bool]:
     if address.startswith("ray://"):
         raise UserError("A sweep's driver must run on the cluster, not through Ray Client. Use `ray job submit`.")
     with ExitStack() as stack:
-        stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(_shut_down)
         if address == "local":
             stack.enter_context(environment(_LOCAL_SWITCHES | short_temp("RAY_TMPDIR")))
             stack.enter_context(on_loopback())
@@ -54,6 +55,11 @@ def connect(meanwhile: Callable[[], None] = lambda: None) -> Iterator[bool]:
             except ConnectionError as error:
                 raise UserError(f"Cannot join the Ray cluster at RAY_ADDRESS={address}: {error}") from error
         yield address == "local"
+
+
+def _shut_down() -> None:
+    with collector_paused():  # Ray ends this process if another thread's collection frees one of its objects meanwhile
+        ray.shutdown(wait_for_processes=True)
 
 
 @contextmanager

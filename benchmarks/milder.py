@@ -1,6 +1,6 @@
 """What `perturb.train_milder` costs and gains, as a Markdown table of validation accuracies by severity.
 
-python benchmarks/milder.py PRESET[,PRESET...] [--shares 0,auto] [--seeds 0,1] [key=value ...]
+python benchmarks/milder.py PRESET[,PRESET...] [--shares 0,0.2] [--seeds 0,1] [key=value ...]
 """
 
 import argparse
@@ -44,7 +44,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("presets", metavar="PRESET[,PRESET...]")
     parser.add_argument("settings", nargs="*", metavar="key=value")
-    parser.add_argument("--shares", default="0,auto", help="values of perturb.train_milder; default: %(default)s")
+    parser.add_argument("--shares", default="0,0.2", help="values of perturb.train_milder; default: %(default)s")
     parser.add_argument("--seeds", default="0", help="the mean over these is shown; default: %(default)s")
     arguments = parser.parse_intermixed_args()
     common = Config.build({"train.threads": 1}, parse_assignments(arguments.settings))

@@ -77,8 +77,30 @@ MESHES = {
         (DEEP[..., 0].astype("i1"), {}, DEEP[..., :1].astype("i1")),
         (DEEP[..., 0].astype("i2") - 900, {"byteorder": ">"}, DEEP[..., :1] - 900.0),
         (np.rot90(DEEP[..., 0]), {"extratags": [(274, "H", 1, 6)]}, DEEP[..., :1]),
+        (DEEP[..., 0].astype("u1"), {"compression": "lerc"}, DEEP[..., :1].astype("u1")),
+        (DEEP[..., 0].astype("u1") // 4, {"bitspersample": 6}, DEEP[..., :1].astype("u1") // 4),
+        (
+            DEEP[..., 0],
+            {"colormap": np.arange(65536, dtype="u2") * np.uint16([[1], [2], [3]])},
+            DEEP[..., :1] * [1, 2, 3],
+        ),
     ],
-    ids=["12-bit", "planar", "stack", "float", "bands", "infrared", "alpha", "inverted", "int8", "int16", "turned"],
+    ids=[
+        "12-bit",
+        "planar",
+        "stack",
+        "float",
+        "bands",
+        "infrared",
+        "alpha",
+        "inverted",
+        "int8",
+        "int16",
+        "turned",
+        "lerc",
+        "6-bit",
+        "palette",
+    ],
 )
 def test_a_tiff_keeps_its_values(tmp_path, stored, options, expected):
     tifffile.imwrite(tmp_path / "a.tif", stored.astype("u2") if stored.dtype == int else stored, **options)

@@ -1,4 +1,4 @@
-"""The images that Pillow would narrow or refuse: more than 8 bits, signs, floats or extra bands."""
+"""The images that Pillow would narrow or refuse: more than 8 bits, signs, floats, extra bands or newer codecs."""
 
 import re
 from typing import BinaryIO
@@ -50,7 +50,7 @@ def _opaque(pixels: np.ndarray) -> np.ndarray:
 
 def _read_tiff(file: BinaryIO) -> np.ndarray | None:
     """The bands are a pixel's samples, or the pages of a grey stack."""
-    from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile
+    from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
     with TiffFile(file) as tiff:
         series, page = tiff.series[0], tiff.series[0].keyframe
@@ -59,9 +59,11 @@ def _read_tiff(file: BinaryIO) -> np.ndarray | None:
         loose = [page for page in tiff.pages if page.shape == series.shape] if grey and len(tiff.series) > 1 else []
         stacked = len(loose) > 1 or (grey and series.size > page.size)
         alpha = [kind for kind in page.extrasamples if kind != EXTRASAMPLE.UNSPECIFIED]
-        deep = page.dtype not in (np.uint8, bool) or page.samplesperpixel - len(alpha) > (1 if grey else 3)
-        plain = grey or page.photometric == PHOTOMETRIC.RGB or (page.bitspersample == 16 and page.samplesperpixel > 1)
-        if not (stacked or (deep and plain)):
+        bands = page.samplesperpixel - len(alpha) > (1 if grey else 3 + (page.photometric == PHOTOMETRIC.SEPARATED))
+        shallow = page.dtype in (np.uint8, bool) and page.bitspersample in ((1, 2, 4, 8) if page.ndim == 2 else (8,))
+        if (
+            shallow and page.compression <= COMPRESSION.DEFLATE and not (stacked or bands)
+        ):  # later codecs are tifffile's
             return None
         if series.size * max(len(loose), 1) > _MAX_VALUES:
             raise ValueError(f"it has more than the limit of {_MAX_VALUES:,} values")
@@ -71,10 +73,12 @@ def _read_tiff(file: BinaryIO) -> np.ndarray | None:
             pixels, axes = np.stack([page.asarray() for page in loose]), f"I{page.axes}"
         else:
             pixels, axes = (series.asarray(), series.axes) if stacked else (page.asarray(), page.axes)
-        turn = page.tags.valueof("Orientation", 1)
+        turn, colours = page.tags.valueof("Orientation", 1), page.tags.valueof("ColorMap")
     pixels = np.moveaxis(pixels, [axes.index(axis) for axis in ("XY" if turn > 4 else "YX")], [0, 1])
     pixels = pixels[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
     pixels = pixels.reshape(*pixels.shape[:2], -1)
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        return np.transpose(colours)[pixels[..., 0].astype(int)]
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         top = 2**page.bitspersample - 1 if pixels.dtype.kind == "u" else int(pixels.dtype.kind == "f")
         pixels = ~pixels if pixels.dtype == bool else top - pixels

@@ -14,10 +14,10 @@ import torch
 from timing import CLOUDS, DEVICE, IMAGES, race, random_trial, steps_of
 from torch.profiler import DeviceType, ProfilerActivity, profile
 
+from wdc.cards import why_unavailable
 from wdc.doctor.node import software
 from wdc.doctor.steps import check_steps
 from wdc.training import Trial
-from wdc.training.cards import why_unavailable
 from wdc.training.machine import true_float32
 
 DEFAULTS = {"images": (IMAGES, 50_000, 10), "clouds": (CLOUDS, 9000, 40)}  # as CIFAR-10 and ModelNet40

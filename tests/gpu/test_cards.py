@@ -3,9 +3,11 @@
 import pytest
 import torch
 
+from wdc import cards
 from wdc.config import TrainConfig
 from wdc.errors import UserError
-from wdc.training import cards, machine
+from wdc.sweep import Progress, Sweep, driver
+from wdc.training import machine
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 
@@ -20,7 +22,7 @@ def machine_with(tmp_path, monkeypatch):
         (tmp_path / "slot/class").write_text("0x030200\n")
         monkeypatch.setattr(torch.version, "cuda", cuda)
 
-    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(cards, "_PCI_DEVICES", tmp_path)
     machine._warn_of_unusable_gpu.cache_clear()
@@ -57,6 +59,15 @@ def test_nothing_is_said_of_a_gpu_that_is_absent_or_hidden(machine_with, monkeyp
     assert not capsys.readouterr().err
     with pytest.raises(UserError, match=r"finds no GPU\. Use train\.device=cpu"):
         machine.choose_device(TrainConfig(device="cuda"))
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_a_sweep_says_why_it_does_not_use_the_gpu_unless_it_asks_for_the_cpu(machine_with, device):
+    machine_with(plugged_in=True)
+    notes, progress = [], Progress()
+    progress.note = notes.append
+    driver._mention_an_unusable_gpu(Sweep("s", settings={"train.device": device}).plan(), progress)
+    assert ["--gpus all" in note for note in notes] == ([] if device else [True])
 
 
 def test_a_gpu_that_is_found_but_cannot_compute_is_refused(monkeypatch):

@@ -94,6 +94,15 @@ def test_the_suites_run(gpu, shape, suite):
     assert all(map(math.isfinite, metrics.values()))
 
 
+@pytest.mark.slow
+def test_the_commands_run(gpu, command, wdc_home, tmp_path):
+    quick = ["train.epochs=1", "train.max_batches=1", "model.width=8", "bounds.final=false", "tracking.enabled=false"]
+    command("train", "perturb.preset=crop24", *quick, "--out", tmp_path / "run")
+    assert Predictor.load(tmp_path / "run").device == gpu
+    assert "robust/mean" in command("evaluate", tmp_path / "run", "perturb.preset=shuffle", "tracking.enabled=false")
+    assert "norm/l1" in command("preview", "perturb.preset=affine", "--out", tmp_path / "preview.png")
+
+
 @pytest.mark.parametrize(("modality", "shape"), [("image", IMAGE), ("cloud", CLOUD)])
 def test_every_preset_gives_the_cpu_s_inputs_without_waiting(gpu, modality, shape):
     torch.manual_seed(0)

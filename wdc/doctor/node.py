@@ -9,10 +9,11 @@ from pathlib import Path
 import psutil
 import torch
 
+from wdc.cards import cards_present, why_unavailable
 from wdc.doctor.collective import check_collective
 from wdc.doctor.finding import Finding, tried
 from wdc.doctor.steps import check_steps
-from wdc.training.cards import cards_present, why_failing, why_unavailable
+from wdc.training.machine import why_failing
 
 _GIB = 2**30
 _TRIAL_MEMORY, _CARD_MEMORY = 2 * _GIB, _GIB

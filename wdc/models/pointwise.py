@@ -25,7 +25,8 @@ class PointwiseBlocks(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         batch, count, _ = points.shape
         width = self.gains.shape[1]
-        group = batch if points.is_cuda else torch.get_num_threads() * max(1, _VALUES_PER_THREAD // (count * width))
+        whole = points.is_cuda or torch.compiler.is_compiling()
+        group = batch if whole else torch.get_num_threads() * max(1, _VALUES_PER_THREAD // (count * width))
         blocks = list(zip(self.layers, self.gains, self.biases, strict=True))
         outputs = []
         for features in in_groups(points.mT, group):

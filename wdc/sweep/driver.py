@@ -11,6 +11,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from wdc.cards import why_unavailable
 from wdc.errors import UserError
 from wdc.files import home
 from wdc.sweep.cluster.capacity import Fit, fit
@@ -84,6 +85,8 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
         fits = {
             c.cell.name: fit(c.cell.config.train, plan.cluster, nodes, c.machine.get("train.device")) for c in cells
         }
+        if site.private and not any(node.get("GPU") for node in nodes):
+            _mention_an_unusable_gpu(plan, books.progress)
         connection.check_nodes(site, {layout for layout, _, _ in fits.values()})
         books.progress.note(_outlook(ahead.remaining, fits.values()))
         schedule = Schedule(plan, _on_the_workers(cells, fits, site.private), books)
@@ -96,6 +99,11 @@ def _run_cells(plan: Plan, cells: Sequence[Candidates], books: Books) -> None:
         attempts = Attempts(schedule, fits, plan.cluster.retries, books.progress, connection.live_nodes)
         run_trials(attempts, site)
         _complete(books)  # MLflow catches up while Ray shuts down
+
+
+def _mention_an_unusable_gpu(plan: Plan, progress: Progress) -> None:
+    if plan.config.train.device is None and plan.cluster.gpus_per_worker is None and (reason := why_unavailable()):
+        progress.note(f"Ray finds no GPU, so the sweep uses the CPU. {reason}")
 
 
 def _complete(books: Books) -> None:

@@ -14,9 +14,9 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.backends import python_native
 
+from wdc.cards import INSTALL, why_unavailable
 from wdc.config import Precision, TrainConfig
 from wdc.errors import UserError
-from wdc.training.cards import why_failing, why_unavailable
 
 T = TypeVar("T")
 
@@ -80,6 +80,19 @@ def choose_device(config: TrainConfig) -> torch.device:
     if reason := why_failing(torch.device("cuda")):
         raise UserError(f"{reason} Or use train.device=cpu.")
     return torch.device("cuda", torch.cuda.current_device())
+
+
+def why_failing(device: torch.device) -> str | None:
+    """Why a GPU that PyTorch finds cannot compute, and what to change. None if it can."""
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except RuntimeError as error:
+        reason = str(error).strip().splitlines()[0]
+        if "no kernel image" in reason:
+            built_for = ", ".join(torch.cuda.get_arch_list())
+            return f"This PyTorch has no code for the GPU {device}, only for {built_for}. To use the card, {INSTALL}."
+        return f"The GPU {device} does not compute: {reason}. See nvidia-smi, or hide it with CUDA_VISIBLE_DEVICES."
+    return None
 
 
 def default_device_type() -> str:

@@ -6,11 +6,12 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from tests.models.test_outside_encoders import patches
 from tests.training.toy import QUICK, random_data, results, trained
 
 # No BatchNorm and no critic in the encoder's loss, so that only rounding can tell one worker from two.
 EXACT = {"model.encoder": "pointwise", "model.depth": 2, "critic.weight": 0, "train.optimizer": "adamw"}
-CASES = {"exact": EXACT, "default": {}, "timed": {"train.seconds": 0.5}}
+CASES = {"exact": EXACT, "default": {}, "timed": {"train.seconds": 0.5}, "own": {"model.encoder": patches()}}
 COMMON = QUICK | {"train.batch_size": 7, "train.epochs": 2, "perturb.preset": "affine"}
 
 

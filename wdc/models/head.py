@@ -15,6 +15,7 @@ from wdc.transport.bures import centre
 from wdc.transport.targets import default_family, default_sizes
 
 _HIDDEN = 128
+_FEW_POINTS = 8
 
 
 class Output(NamedTuple):
@@ -133,6 +134,7 @@ class WassersteinHead(nn.Module):
         weight = self.output.weight * math.sqrt(self.scale / self.output.out_features)
         points = centre(F.linear(features, weight).to(precise))
         if self.gate:
+            points = self._steadied(points) if self.standardise else points
             points = points * F.softplus(self.gate(features).to(precise))[:, None]
         points = points.unflatten(0, (-1, views)).flatten(1, 2)
         with torch.autocast(points.device.type, enabled=False):
@@ -158,6 +160,14 @@ class WassersteinHead(nn.Module):
         if points.shape[1] > self.critic_points:
             points = points.index_select(1, torch.randperm(points.shape[1], device=points.device)[: self.critic_points])
         return points.add(torch.randn_like(points), alpha=self.blur)
+
+    def _steadied(self, points: Tensor) -> Tensor:
+        """Even out the spread of each coordinate, which the gate then sets: fully for few points, and hardly for many.
+
+        The spread of the four points of a 2×2 map is mostly chance, and would drown what the gate says.
+        """
+        spread = points.square().mean(1, keepdim=True) * (points.shape[2] / self.scale)
+        return points * (spread + 1e-3) ** (-min(1, _FEW_POINTS / points.shape[1]) / 2)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any, **options: Any) -> None:
         """Weights that were saved without standardisation keep their answers: the head takes the form they had."""

@@ -163,7 +163,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0, help="of the moments of the kills")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["WDC_HOME"] = folder
+        os.environ.update(WDC_HOME=folder, RAY_worker_niceness="0")  # or other work on the machine starves the workers
         for variable in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
             os.environ.pop(variable, None)
         result = kills(arguments.kills, arguments.seed) if arguments.check == "kills" else scale(arguments.trials)

@@ -57,8 +57,7 @@ def test_newton_schulz_flags_what_it_cannot_root():
     assert roots_by_newton_schulz(torch.tensor([[[1.0, 0.0], [0.0, -1.0]]]))[0].isnan().all()
 
 
-def test_a_large_batch_that_threads_share_keeps_its_order(monkeypatch):
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    matrices, traces, inverses = spectra(301, 16, 2)
-    torch.testing.assert_close(roots(matrices), (traces, inverses))
-    torch.testing.assert_close(roots(matrices, inverse=False)[0], traces)
+@pytest.mark.parametrize("rank", [1, 2, 3, 16])
+def test_the_trace_alone_is_the_same(rank):
+    matrices, traces, _ = spectra(30, rank, 2)
+    torch.testing.assert_close(roots(matrices, inverse=False), (traces, None))

@@ -4,14 +4,12 @@ No eigenvector is differentiated, so the gradient is finite at repeated eigenval
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
 
 _TINY = 1e-30
 _ROUNDS = {torch.float32: 5, torch.float64: 15}  # each divides the error by at least 9
-_WORTH_THREADS = 2**16  # entries in all
 
 Roots = tuple[Tensor, Tensor | None]
 
@@ -22,12 +20,7 @@ def roots(matrices: Tensor, inverse: bool = True) -> Roots:
         return roots_by_invariants(matrices, inverse)
     if matrices.is_cuda or torch.compiler.is_exporting():  # `eigh` makes a GPU wait for its host, and ONNX lacks it
         return roots_by_newton_schulz(matrices)
-    if torch.compiler.is_compiling() or matrices.numel() < _WORTH_THREADS:
-        return roots_by_eigh(matrices, inverse)
-    parts = matrices.detach().chunk(torch.get_num_threads())
-    with ThreadPoolExecutor(len(parts)) as threads:  # PyTorch gives LAPACK one matrix at a time
-        traces, inverses = zip(*threads.map(lambda part: roots_by_eigh(part, inverse), parts), strict=True)
-    return torch.cat(traces), torch.cat(inverses) if inverse else None
+    return roots_by_eigh(matrices, inverse)
 
 
 def roots_by_invariants(matrices: Tensor, inverse: bool = True) -> Roots:

@@ -74,13 +74,22 @@ def assert_gone(processes: Iterable[psutil.Process], timeout: float = 90) -> Non
         time.sleep(0.2)
 
 
+def without_agents(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    """Ray's two agents outlive a killed driver by a minute, in which they only try to report the death."""
+    others = []
+    for process in processes:
+        with suppress(psutil.Error):
+            others += [] if "agent" in " ".join(process.cmdline()[:3]).lower() else [process]
+    return others
+
+
 def kills(count: int, seed: int) -> dict[str, Any]:
     """Kill the driver at random: mostly among the trials, and one time in four while it starts."""
     rng, name = random.Random(seed), "kills"
     settings = TRIVIAL | {"train.epochs": 8, "train.max_batches": 8, "perturb.preset": "crop24"}
     command = [sys.executable, "-m", "wdc", "sweep", "--name", name, *(f"{k}={v}" for k, v in settings.items())]
     finished: dict[str, SweepTrial] = {}
-    cut_short = set()
+    cut_short, everyone = set(), []
 
     def progress() -> tuple[int, int]:
         trials = sweep.trials if (sweep := find_sweep(name)) else []
@@ -97,7 +106,8 @@ def kills(count: int, seed: int) -> dict[str, Any]:
         family = driver.children(recursive=True)
         driver.kill()
         driver.wait()
-        assert_gone(family)
+        assert_gone(without_agents(family))
+        everyone += family
         trials = {trial.key: trial for trial in sweep.trials} if (sweep := find_sweep(name)) else {}
         assert all(trials[key] == trial for key, trial in finished.items()), "a finished trial has changed"
         finished = {key: trial for key, trial in trials.items() if trial.finished}
@@ -110,6 +120,7 @@ def kills(count: int, seed: int) -> dict[str, Any]:
     assert set(sweep.counts()) <= {"complete", "pruned"}, sweep.counts()
     assert all(trial == finished.get(trial.key, trial) for trial in sweep.trials), "a finished trial has changed"
     audit(sweep)
+    assert_gone(everyone)
     for trial in sweep.trials:
         if trial.key in cut_short:
             assert_weights_are_those_of_an_unbroken_run(sweep, trial)

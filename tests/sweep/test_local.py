@@ -10,7 +10,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit
+from benchmarks.soak import assert_gone, assert_weights_are_those_of_an_unbroken_run, audit, without_agents
 from tests.sweep.processes import CHEAP, FAULTS, ROOT, fault, paused_workers, write_script
 from wdc.config import DataConfig
 from wdc.data import load_data
@@ -85,7 +85,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, comma
     assert sum(name.startswith("ray::") and "Agent" not in name for name in names) <= 2
 
     driver.popen.kill()
-    assert_gone(driver.family)
+    assert_gone(without_agents(driver.family))
     before = read_sweep("faults")
     assert before.counts() == {"interrupted": 1, "failed": 3, "complete": 1}
     assert [record.epoch for record in before.trials[0].epochs] == [0, 1, 2]
@@ -109,6 +109,7 @@ def test_failing_trials_and_a_killed_driver_lose_and_double_nothing(start, comma
     assert failed["replay"] == f"wdc train --from-run {failed['run_id']} perturb.function={FAULTS}:raises"
     assert failed["replay"] in rerun.output
     assert client.get_run(status["best"]["sound"]["run_id"]).data.tags["wdc.best"] == "true"
+    assert_gone(driver.family)
 
 
 def test_the_grid_script_prunes_with_two_workers_a_trial(start):

@@ -23,7 +23,7 @@ _LOCAL_SWITCHES = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # what `on_loopback` does, for Ray's other processes
     "RAY_enable_worker_prestart": "0",  # Tune's processes have an environment of their own, and could not use them
     "RAY_prestart_worker_first_driver": "0",
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # the agents end at once if the driver is killed
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # the agents notice at once if the driver is killed
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if psutil.MACOS else "lo",
 }

@@ -15,7 +15,7 @@ from wdc.data.datasets.cifar import CORRUPTIONS
 pytestmark = pytest.mark.slow
 
 BRIEF = ["train.seconds=0.01", "train.max_batches=1", "train.batch_size=8", "train.threads=1", "bounds.final=false"]
-OURS = ["deepwdc gated", "deepwdc pointwise", "softmax gated"]
+OURS = ["DeepWDC", "DeepWDC (pointwise)", "softmax control"]
 
 
 def printed_rows(start, script, *settings):
@@ -29,8 +29,8 @@ def printed_rows(start, script, *settings):
 @pytest.mark.parametrize(
     ("script", "settings", "baselines"),
     [
-        ("table1_images.py", ["data.source=digits", "perturb.preset=crop24"], ["resnet18", "densenet121"]),
-        ("table2_points.py", ["data.source=shapes", "perturb.preset=jitter1"], ["pointnet", "dgcnn"]),
+        ("table1_images.py", ["data.source=digits", "perturb.preset=crop24"], ["ResNet18", "DenseNet121"]),
+        ("table2_points.py", ["data.source=shapes", "perturb.preset=jitter1"], ["PointNet", "DGCNN"]),
     ],
 )
 def test_a_table_has_every_model_and_the_norms(start, script, settings, baselines):
@@ -46,5 +46,5 @@ def test_the_corruption_study_has_both_protocols_and_every_corruption(start, tmp
     load_data(DataConfig(source="cifar10", archive=str(tmp_path)))
 
     rows = printed_rows(start, "cifar10c.py", f"data.archive={tmp_path}")
-    assert [rows.get(name) for name in (*OURS, "resnet18", "densenet121")] == [2] * 5
+    assert [rows.get(name) for name in (*OURS, "ResNet18", "DenseNet121")] == [2] * 5
     assert [rows.get(name) for name in CORRUPTIONS] == [5] * len(CORRUPTIONS)

@@ -13,18 +13,15 @@ from wdc.sweep import Sweep, SweepRecord, SweepTrial, trial_folder
 
 PRESETS = ["jitter1", "jitter2", "jitter3", "crop24"]  # those that do not suit the data are left out
 KINDS = ["deepwdc", "softmax"]
-CHANGES = {
-    "1.5× severity": {"perturb.severity": 1.5},
-    "4 views": {"perturb.views": 4},
-    "8 views": {"perturb.views": 8},
-}
+CHANGES = {"4 views": {"perturb.views": 4}, "8 views": {"perturb.views": 8}}
+PAPERS_PROTOCOL = {"perturb.train_milder": 0, "model.pooling": "both"}
 
 
 def study(name: str, epochs: int) -> Sweep:
     shares = {"all": {"train.epochs": epochs}, "tenth": {"train.epochs": 4 * epochs, "data.train_fraction": 0.1}}
     return Sweep(
         name,
-        settings={"train.threads": 1, "bounds.final": False, "search.prune": False},
+        settings={"train.threads": 1, "bounds.final": False, "search.prune": False, **PAPERS_PROTOCOL},
         grid={"perturb.preset": PRESETS, "model.kind": KINDS, "rows": shares},
         trials=3,
     )

@@ -60,6 +60,7 @@ def test_a_rare_class_weighs_more():
     data.train.labels[:] = np.arange(len(data.train)) < 4
 
     def loss_of_the_rare_class(balance):
-        return trial(QUICK, {"train.balance": balance}, data=data).step(torch.arange(4), 1, 0.0).item()
+        run, rare = trial(QUICK, {"train.balance": balance}, data=data), torch.arange(4)
+        return run.step(run.train.observe(rare), run.train.labels[rare], 0.0).item()
 
     assert loss_of_the_rare_class(1) / loss_of_the_rare_class(0) == pytest.approx(len(data.train) / 8, rel=1e-4)

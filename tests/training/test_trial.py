@@ -112,7 +112,7 @@ def test_test_data_is_used_only_by_a_full_finish():
 def test_a_time_budget_replaces_the_epochs(monkeypatch):
     """The clock moves only in steps, by a second each, so that a busy machine changes nothing."""
     timed, shares = trial(QUICK, {"train.seconds": 7}, data=random_data(CLOUD)), []
-    monkeypatch.setattr("wdc.training.trial.time", SimpleNamespace(perf_counter=lambda: len(shares)))
+    monkeypatch.setattr("wdc.training.trial.time", SimpleNamespace(perf_counter=lambda: len(shares), time=float))
     assert [record.metrics["speed/seconds"] for record in timed.epochs(shares.append)] == [0, 2, 4, 6, 7]
     assert shares == pytest.approx([step / 7 for step in range(7)])
 

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from wdc.config import Modality, Resolved
 from wdc.models import Classifier
+from wdc.models.convolutions import ConvBlock
 from wdc.models.pointwise import PointwiseBlocks
-from wdc.models.trunks import ConvBlock
 from wdc.perturb.clouds import CloudParameters
 from wdc.perturb.images import ImageParameters
 from wdc.perturb.presets import parameters_at

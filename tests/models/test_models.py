@@ -7,7 +7,6 @@ from wdc.models import WassersteinHead, baselines
 from wdc.models.baselines import EdgeConv
 from wdc.models.pointwise import PointwiseBlocks
 from wdc.models.stems import Cells, Polar
-from wdc.models.trunks import WrapRows
 from wdc.perturb import Draws
 from wdc.perturb.images import shuffle
 
@@ -28,12 +27,6 @@ def test_pointwise_blocks_are_conv_instance_norm_relu(batch, count):
     torch.testing.assert_close(fast, plain.mT)
     gradients = [torch.autograd.grad(output.square().sum(), list(blocks.parameters())) for output in (fast, plain)]
     torch.testing.assert_close(*gradients)
-
-
-def test_wrapping_is_circular_padding():
-    maps = torch.randn(2, 3, 4, 5, dtype=torch.float64, requires_grad=True)
-    assert torch.equal(WrapRows.apply(maps), F.pad(maps, [0, 0, 1, 1], mode="circular"))
-    assert torch.autograd.gradcheck(WrapRows.apply, maps)
 
 
 def test_the_polar_stem_turns_rotations_into_shifts():

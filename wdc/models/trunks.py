@@ -1,56 +1,16 @@
 """Trunks, which turn an input into features at many points: [B, ...] -> [B, N, channels]."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wdc.config import Resolved
 from wdc.data.types import InputSpec
+from wdc.models.convolutions import AsPoints, ConvBlock, ConvTrunk, strided_conv
 from wdc.models.outside.encoder import OutsideEncoder
 from wdc.models.pointwise import PointwiseBlocks
 from wdc.models.stems import Cells, Polar, Voxels
 from wdc.models.trunk_sizes import training_parameters
-
-
-def strided_conv(inputs: int, outputs: int, stride: int) -> nn.Conv2d:
-    """A 3×3 convolution, or a larger one if its stride would otherwise skip pixels."""
-    reach = max(1, (stride + 1) // 2)
-    return nn.Conv2d(inputs, outputs, 2 * reach + 1, stride, reach, bias=False)
-
-
-class WrapRows(torch.autograd.Function):
-    """Pad a row at each end, cyclically. Autograd's own backward pass would fill and add three whole maps."""
-
-    @staticmethod
-    def forward(ctx: Any, features: Tensor) -> Tensor:
-        return torch.cat([features[:, :, -1:], features, features[:, :, :1]], 2)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        inner = gradient[:, :, 1:-1].clone()
-        inner[:, :, 0].add_(gradient[:, :, -1])
-        inner[:, :, -1].add_(gradient[:, :, 0])
-        return inner
-
-
-class ConvBlock(nn.Module):
-    """3×3 convolution, BatchNorm and ReLU, with a shortcut where the shape allows. `cyclic` wraps the rows around."""
-
-    def __init__(self, inputs: int, outputs: int, stride: int = 1, cyclic: bool = False) -> None:
-        super().__init__()
-        self.conv = strided_conv(inputs, outputs, stride)
-        self.cyclic = cyclic
-        if cyclic:
-            self.conv.padding = (0, 1)
-        self.norm = nn.BatchNorm2d(outputs)
-        self.shortcut = inputs == outputs and stride == 1
-
-    def forward(self, features: Tensor) -> Tensor:
-        features = features.contiguous(memory_format=torch.channels_last)
-        change = self.norm(self.conv(WrapRows.apply(features) if self.cyclic else features)).relu_()
-        return features + change if self.shortcut else change
 
 
 class PointBlock(nn.Module):
@@ -66,13 +26,6 @@ class PointBlock(nn.Module):
         change = F.leaky_relu_(self.norm(self.linear(features.flatten(0, -2))), self.slope)
         change = change.unflatten(0, features.shape[:-1])
         return features + change if self.shortcut else change
-
-
-class AsPoints(nn.Module):
-    """A feature map's positions as points: [B, C, H, W] -> [B, H·W, C]."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features.permute(0, 2, 3, 1).flatten(1, 2)
 
 
 def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
@@ -100,7 +53,7 @@ def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
     for outputs, step in _plan(rows * columns, width, depth, stride):
         blocks.append(ConvBlock(channels, outputs, step, cyclic=model.stem == "polar"))
         channels = outputs
-    return nn.Sequential(stem, *blocks, AsPoints()), channels
+    return ConvTrunk(stem, *blocks, AsPoints()), channels
 
 
 def _plan(positions: int, width: int, depth: int, stride: int) -> list[tuple[int, int]]:

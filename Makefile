@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: sweep ui test test-slow wheel lint
+.PHONY: sweep ui test test-slow wheel weights lint
 
 sweep: .venv/installed-run
 	$(BIN)/python sweeps/perturbation_grid.py $(ARGS)
@@ -17,7 +17,11 @@ wheel: .venv/installed-dev
 	rm -rf build dist
 	$(BIN)/python -m build --wheel --outdir dist . >/dev/null
 
-test-slow: wheel
+# The tests reach no outside address, so the pretrained weights that they use are fetched first.
+weights: .venv/installed-dev
+	$(BIN)/python -m tests.models.pretrained
+
+test-slow: wheel weights
 	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/installed-dev

@@ -65,7 +65,7 @@ def test_python_examples_run(page, tmp_path, wdc_home):
 def test_shell_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     commands = [shlex.split(line) for block in blocks(ROOT / "docs" / name, "sh") for line in block.splitlines()]
-    assert [main(words[1:]) for words in commands] == [0] * len(commands)
+    assert {main(words[1:]) for words in commands if words[0] == "wdc"} == {0}
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Real pretrained timm models. Their weights are downloaded once, to the Hugging Face cache."""
+"""Real pretrained timm models. `make weights` puts their weights into the Hugging Face cache."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 
 import wdc
+from tests.models.pretrained import RESNET, VIT, weights_file
 from tests.models.test_outside_encoders import stored
 from tests.training.toy import QUICK, random_data, trained, trial
 from wdc.models.outside.encoder import outside_encoder
@@ -18,15 +19,7 @@ from wdc.sweep import read_sweep
 
 pytestmark = pytest.mark.slow
 
-RESNET, VIT = "resnet18.a1_in1k", "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 CACHE = os.environ.setdefault("HF_HOME", str(Path("~/.cache/huggingface").expanduser()))  # before HOME is a scratch one
-
-
-def weights_file(name):
-    import huggingface_hub
-
-    source = f"timm/{name}", "model.safetensors"
-    return Path(huggingface_hub.try_to_load_from_cache(*source) or huggingface_hub.hf_hub_download(*source))
 
 
 def offline(folder, *words):

@@ -98,8 +98,8 @@ def _check_compiled(compiled: Trial, eager: Trial) -> None:
     if not all(math.isclose(*pair, rel_tol=0.05) for pair in zip(*losses, strict=True)):
         raise ArithmeticError(f"Compiled losses are {losses[0]}, and uncompiled ones {losses[1]}.")
     counters = torch._dynamo.utils.counters
-    if counters["graph_break"] or counters["inductor"]["cudagraph_skips"]:
-        raise RuntimeError("A graph was broken or not replayed. Run with TORCH_LOGS=graph_breaks,perf_hints.")
+    if counters["graph_break"]:
+        raise RuntimeError("The step was not compiled whole. Run with TORCH_LOGS=graph_breaks.")
 
 
 def _profiled(work: Callable[[], object], steps: int, seconds: float) -> list[str]:

@@ -1,11 +1,12 @@
 """A pretend GPU, for machines without one: tensors that report `cuda:0` and compute on the CPU.
 
 So `is_cuda` branches run, with real values and real autograd. It refuses what CUDA refuses: tensors of two devices in
-one call, NumPy, and generators of the CPU. It runs no CUDA kernel, and autocast does not reach it.
+one call, NumPy, and generators of the CPU. It runs no CUDA kernel, and autocast does not reach it. Its graphs, like
+CUDA's, replay the operators that were recorded, on the same memory and with the same Python numbers.
 """
 
-from contextlib import contextmanager
-from unittest.mock import patch
+from contextlib import contextmanager, nullcontext
+from unittest.mock import Mock, patch
 
 import torch
 import torch._dynamo  # it lists the functions of torch.cuda when it is imported, and must see the real ones
@@ -23,6 +24,10 @@ _CUDA = {
     "is_bf16_supported": lambda **_: False,
     "is_current_stream_capturing": lambda: False,
     **dict.fromkeys(["_lazy_init", "synchronize", "manual_seed", "manual_seed_all"], lambda *_: None),
+    **dict.fromkeys(["Stream", "current_stream"], lambda *_: Mock(["wait_stream"])),
+    "stream": nullcontext,
+    "CUDAGraph": lambda: _Graph(),
+    "graph": lambda graph, **_: graph.recording(),
 }
 
 
@@ -58,6 +63,45 @@ class Pretend(torch.Tensor):
         return self.detach().cpu().numpy()
 
 
+class _Graph:
+    current = None
+
+    def __init__(self):
+        self.calls, self.overwritten = [], {}
+
+    @contextmanager
+    def recording(self):
+        """CUDA runs nothing while it records, so all that the operators did is undone."""
+        _Graph.current = self
+        try:
+            with torch.random.fork_rng([]):
+                yield
+        finally:
+            _Graph.current = None
+            for storage, before in self.overwritten.values():
+                storage.copy_(before)
+
+    def record(self, operator, args, kwargs):
+        for storage in (tensor.untyped_storage() for tensor in _tensors((args, kwargs))):
+            if storage.data_ptr() not in self.overwritten:
+                self.overwritten[storage.data_ptr()] = storage, storage.clone()
+        result = operator(*args, **kwargs)
+        if not operator.is_view and torch.Tag.inplace_view not in operator.tags:
+            self.calls.append((operator, args, kwargs, _tensors(result)))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        for operator, args, kwargs, results in self.calls:
+            for kept, new in zip(results, _tensors(operator(*args, **kwargs)), strict=True):
+                if kept.data_ptr() != new.data_ptr():
+                    kept.copy_(new)
+
+
+def _tensors(tree):
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
 class _Factories(TorchDispatchMode):
     """Sees the calls that make a GPU tensor from none, such as `zeros` and `to`."""
 
@@ -74,7 +118,9 @@ def _dispatch(operator, args, kwargs):
     _refuse_as_cuda_would(operator, args, leaves)
     held_args, held_kwargs = tree_map_only(Pretend, lambda tensor: tensor.held, (args, kwargs))
     with torch.autocast("cpu", enabled=False):
-        result = operator(*held_args, **held_kwargs | ({"device": torch.device("cpu")} if destination else {}))
+        held_kwargs |= {"device": torch.device("cpu")} if destination else {}
+        graph = _Graph.current
+        result = graph.record(operator, held_args, held_kwargs) if graph else operator(*held_args, **held_kwargs)
     if operator is torch.ops.aten.copy_.default:
         return args[0]
     if torch.Tag.inplace_view in operator.tags:

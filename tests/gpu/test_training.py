@@ -12,7 +12,8 @@ from wdc.config import PerturbConfig
 from wdc.config.presets import NAMES
 from wdc.models.catalogue import MODELS
 from wdc.perturb import Draws, Perturbation
-from wdc.training import Predictor, feed
+from wdc.training import Predictor, feed, graphs, step
+from wdc.training.machine import true_float32
 
 
 def own_encoder(shape):
@@ -52,7 +53,8 @@ def test_a_model_scores_as_on_the_cpu_and_steps_without_waiting(gpu, case):
 @pytest.mark.parametrize(
     ("shape", "preset", "classes"), [((3, 32, 32), "none", 10), ((3, 32, 32), "crop24", 10), ((64, 3), "jitter2", 40)]
 )
-def test_a_default_step_calls_at_most_300_operators(gpu, shape, preset, classes):
+def test_a_default_step_calls_at_most_300_operators(gpu, shape, preset, classes, monkeypatch):
+    monkeypatch.setattr(step, "Graphed", lambda function: function)  # as with several workers
     settings = {"perturb.preset": preset, "model.width": 128, "train.batch_size": 2, "train.precision": "float32"}
     counted = trial(settings, ON_GPU, data=random_data(shape, classes))
     counted.steps_per_epoch = 16  # as many as share a draw
@@ -63,6 +65,35 @@ def test_a_default_step_calls_at_most_300_operators(gpu, shape, preset, classes)
     with Operators() as stepping:
         counted.step(*second, 0.5)
     assert len(stepping.calls) + len(drawing.calls) / 16 <= 300
+
+
+@pytest.mark.parametrize("case", ["polar", "voxels, rank 5", "pointwise", "softmax", "pointnet", "dgcnn"])
+def test_replayed_steps_train_as_launched_ones_do(gpu, case, monkeypatch):
+    shape, settings = CASES[case]
+    settings = SMALL | settings | ON_GPU | {"train.max_batches": 3, "train.epochs": 2, "train.precision": "float32"}
+    settings |= {"train.batch_size": 8, "train.lr": 0.003}
+    with true_float32():
+        replayed = trained(settings, data=random_data(shape))
+        monkeypatch.setattr(graphs, "WARM_UP_CALLS", math.inf)
+        launched = trained(settings, data=random_data(shape))
+    found, expected = (
+        [record.metrics[name] for record in each.history[1:] for name in ("train/loss", "val/cross_entropy")]
+        for each in (replayed, launched)
+    )
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("case", "calls"), [("polar", 3), ("own encoder", 5)])
+def test_only_wdc_s_own_models_are_replayed(gpu, case, calls):
+    shape, settings = CASES[case]
+    watched, seen = trial(SMALL, settings, ON_GPU, data=random_data(shape)), []
+    watched.model.train().register_forward_pre_hook(lambda *_: seen.append(1))
+    observations, labels = next(watched.batches(1))
+    for _ in range(5):
+        watched.step(observations, labels, 0.5)
+    assert len(seen) == calls
+    watched.step(observations[:2], labels[:2], 0.5)
+    assert len(seen) == calls + 1
 
 
 def test_a_trial_resumes_finishes_and_predicts(gpu, tmp_path):
@@ -148,6 +179,7 @@ def test_evaluation_forbids_tensorfloat32_and_training_does_not(gpu):
     assert seen == {(True, True), (False, False)}
 
 
+@pytest.mark.skipif(not hasattr(torch.backends, "python_native"), reason="This PyTorch hands nothing to Triton.")
 def test_no_product_needs_a_c_compiler(gpu):
     torch.backends.python_native.enable_operations("bmm")
     trial(SMALL, ON_GPU, data=random_data(IMAGE))

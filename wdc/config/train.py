@@ -36,7 +36,7 @@ class TrainConfig(Settings):
     precision: Precision | None = setting(
         TRAINED, None, "Of the trunk in training. By default bfloat16, where the hardware has it.", Formerly("float32")
     )
-    compile: bool = setting(MACHINE, False, "Compile the step, and on a GPU replay it as CUDA graphs.")
+    compile: bool = setting(MACHINE, False, "Compile the step, which pays in long trials on a GPU.")
     threads: int | None = setting(MACHINE, None, "CPU threads per process.", ge=1, le=1024)
     max_batches: int | None = setting(FORM, None, "Cut every epoch and evaluation short, for debugging.", ge=1)
 

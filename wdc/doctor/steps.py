@@ -13,7 +13,7 @@ from wdc.training import Trial
 from wdc.training.machine import best_precision, true_float32
 
 IMAGES, CLOUDS = (3, 32, 32), (1024, 3)
-_STEPS = 3
+_STEPS = 4  # on a GPU the last two are replayed
 _TOLERANCE = {"float32": 0.01, "bfloat16": 0.1}
 # Each device has its own generator for the critic's noise. At weight 0 that noise does not reach the loss.
 _SMALL = {"train.batch_size": 16, "train.max_batches": _STEPS, "model.width": 16, "critic.weight": 0}

@@ -29,7 +29,10 @@ class Evaluator:
     most: int | None = None
 
     def batches(self, feed: Feed, positions: Tensor) -> list[Tensor]:
-        return list(positions.to(feed.device).split(max(1, self.batch_size // feed.views))) if len(positions) else []
+        return list(positions.to(feed.device).split(self._inputs_at_once(feed))) if len(positions) else []
+
+    def _inputs_at_once(self, feed: Feed) -> int:
+        return max(1, self.batch_size // feed.views)
 
     @torch.no_grad()
     @true_float32()
@@ -44,15 +47,15 @@ class Evaluator:
         chosen[spread(len(positions), measured) if measured else []] = True
         parts, rest = [], positions[:0] if only_measured else positions[~chosen]
         for some, measuring in ((positions[chosen], True), (rest, False)):
-            for batch in self.batches(feed, self.world.share(some)):
-                output, labels = self.model(feed.observe(batch)), feed.labels[batch]
+            for batch, observations in feed.held_out(self.world.share(some), self._inputs_at_once(feed)):
+                output, labels = self.model(observations), feed.labels[batch]
                 part = {"row": feed.rows[batch], "label": labels, "logits": output.logits}
                 if self.model.head:
                     part |= {"distances": output.distances, "radius": output.certified_radius}
                     if measuring and output.logits.isfinite().all():
                         part |= measure(self.model.head, output, labels, Draws(feed.rows[batch], "blur"))
-                parts.append({name: values.cpu() for name, values in part.items()})
-        scores = join([part for rank in self.world.gather(parts) for part in rank])
+                parts.append(part)
+        scores = join(self.world.gather({name: values.cpu() for name, values in join(parts).items()}))
         if not scores["logits"].isfinite().all():
             raise DivergedError("The model's outputs are not finite. Try a lower train.lr.")
         return scores

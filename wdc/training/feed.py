@@ -60,18 +60,24 @@ class Feed:
         return torch.stack(views, 1) if self.views > 1 else views[0].unsqueeze(1)
 
     def batches(self, positions: Tensor, *seed: object) -> Iterator[tuple[Tensor, Tensor]]:
-        """The observations and labels of each row of `positions` [batches, B].
-
-        A draw is a hundred small operators however many inputs it is for, so several batches share one.
-        """
-        values = positions.shape[1] * self.views * self._store[0, 0].numel()
-        for some in positions.split(min(max(1, _VALUES_AT_ONCE[self.device.type] // values), _MOST_BATCHES_AT_ONCE)):
+        """The observations and labels of each row of `positions` [batches, B]."""
+        for some in positions.split(self._batches_at_once(positions.shape[1])):
             yield from zip(self.observe(some.flatten(), *seed).unflatten(0, some.shape), self.labels[some], strict=True)
+
+    def held_out(self, positions: Tensor, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """The positions in batches of up to `size`, each with its observations."""
+        for some in positions.to(self.device).split(size * self._batches_at_once(size)) if len(positions) else ():
+            yield from zip(some.split(size), self.observe(some).split(size), strict=True)
 
     def pairs(self, positions: Tensor) -> tuple[Tensor, Tensor]:
         """The originals and the perturbed inputs of `observe`, both [B, views, ...], before any final scaling."""
         originals, perturbed = zip(*(self.perturbation.pair(*view) for view in self._clean(positions, ())), strict=True)
         return torch.stack(originals, 1), torch.stack(perturbed, 1)
+
+    def _batches_at_once(self, size: int) -> int:
+        """A draw is a hundred small operators however many inputs it is for, so several batches share one."""
+        values = size * self.views * self._store[0, 0].numel()
+        return min(max(1, _VALUES_AT_ONCE[self.device.type] // values), _MOST_BATCHES_AT_ONCE)
 
     def _clean(self, positions: Tensor, seed: tuple[object, ...]) -> Iterator[tuple[Tensor, Draws]]:
         rows, slots, variants = self.rows[positions], self._slots[positions], self._store.shape[1]

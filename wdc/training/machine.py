@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch.backends import python_native
 
 from wdc.cards import INSTALL, why_unavailable
 from wdc.config import Precision, TrainConfig
@@ -64,9 +63,9 @@ def prepare_device(config: TrainConfig, device: torch.device | None = None) -> t
     if config.threads:
         torch.set_num_threads(config.threads)
     device = torch.device(device) if device else choose_device(config)
-    if device.type == "cuda":
-        # PyTorch hands batched outer products to Triton, which fails on a machine without a C compiler.
-        python_native.disable_operations("bmm")  # type: ignore[attr-defined]
+    if device.type == "cuda" and (python_native := getattr(torch.backends, "python_native", None)):
+        # Recent PyTorch hands batched outer products to Triton, which fails on a machine without a C compiler.
+        python_native.disable_operations("bmm")
     return device
 
 

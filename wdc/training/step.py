@@ -1,7 +1,7 @@
-"""One step of descent. Its shapes are fixed and it reads no value back, so it compiles and replays as CUDA graphs."""
+"""One step of descent. Its shapes are fixed and it reads no value back, so it compiles and replays as a CUDA graph."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import ParamSpec, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -10,9 +10,12 @@ from torch.nn.parallel import DistributedDataParallel
 
 from wdc.config import Resolved
 from wdc.models import Classifier
+from wdc.training.graphs import Graphed
 from wdc.training.machine import World
 from wdc.training.optimizer import Optimizer
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _COMPILED_VERSIONS = 64  # that a process keeps. Further trials of new sizes run uncompiled.
 
 
@@ -38,31 +41,32 @@ class Step:
     """Descends on one batch, of which each rank holds its share. An input's loss counts by its class's weight."""
 
     def __init__(self, model: Classifier, class_weights: Tensor, config: Resolved, world: World) -> None:
-        self.optimizer = Optimizer(model, config)
-        self._objective: Callable[[Tensor, Tensor], Tensor] = Objective(model, class_weights * world.size, config)
-        self._update: Callable[[dict[str, Tensor]], None] = self.optimizer.update
-        self._graphed = config.train.compile and class_weights.is_cuda
+        self.optimizer = optimizer = Optimizer(model, config)
+        objective: Callable[[Tensor, Tensor], Tensor] = Objective(model, class_weights * world.size, config)
+        update: Callable[[dict[str, Tensor]], None] = optimizer.update
         if config.train.compile:
-            self._compile()
+            objective, update = _compiled(objective), _compiled(update)
         if world.size > 1:
-            self._objective = DistributedDataParallel(
-                self._objective, forward_sync_buffers=False, find_unused_parameters=config.model.outside
-            )
+            objective = DistributedDataParallel(objective, find_unused_parameters=config.model.outside)
+            objective.broadcast_buffers = False  # the ranks average them once an epoch
+
+        def descend(observations: Tensor, labels: Tensor) -> Tensor:
+            loss = objective(observations, labels)
+            loss.backward()
+            update(optimizer.take_gradients())
+            return loss.detach()
+
+        # An outside encoder may decide things in Python, which a replay would not see.
+        graphed = class_weights.is_cuda and world.size == 1 and not config.model.outside
+        self._descend: Callable[[Tensor, Tensor], Tensor] = Graphed(descend) if graphed else descend
 
     def __call__(self, observations: Tensor, labels: Tensor, share_done: float) -> Tensor:
         """Returns a loss whose mean over the ranks is the batch's. Use it at once: a replay overwrites it."""
-        if self._graphed:
-            torch.compiler.cudagraph_mark_step_begin()
-        loss = self._objective(observations, labels)
-        loss.backward()
         self.optimizer.set_progress(share_done)
-        self._update(self.optimizer.take_gradients())
-        return loss.detach()
+        return self._descend(observations, labels)
 
-    def _compile(self) -> None:
-        """Weights and rates are inputs of the compiled code, so a later trial of the same sizes reuses it."""
-        options = {"triton.cudagraphs": self._graphed, "fallback_random": True}  # the noise of an uncompiled step
-        compiled = partial(torch.compile, dynamic=False, options=options, recompile_limit=_COMPILED_VERSIONS)
-        self._objective, self._update = compiled(self._objective), compiled(self._update)
-        for tensor in (self.optimizer.rates, *self.optimizer.state.values()):
-            torch._dynamo.mark_static_address(tensor, guard=False)  # or a CUDA graph could not write to it
+
+def _compiled(function: Callable[P, T]) -> Callable[P, T]:
+    """Weights and rates are inputs of the compiled code, so a later trial of the same sizes reuses it."""
+    torch._dynamo.config.recompile_limit = _COMPILED_VERSIONS
+    return torch.compile(function, dynamic=False, options={"fallback_random": True})  # the noise of an uncompiled step

@@ -20,7 +20,8 @@ from wdc.doctor.steps import check_steps
 from wdc.training import Trial
 from wdc.training.machine import true_float32
 
-DEFAULTS = {"images": (IMAGES, 50_000, 10), "clouds": (CLOUDS, 9000, 40)}  # as CIFAR-10 and ModelNet40
+# As CIFAR-10 and ModelNet10. More classes need over 32 dimensions, where a GPU takes the peer's roots one at a time.
+DEFAULTS = {"images": (IMAGES, 50_000, 10), "clouds": (CLOUDS, 3600, 10)}
 OTHERS = {
     "softmax control": ("images", {"model.kind": "softmax"}),
     "rank 1": ("images", {"target.rank": 1}),

@@ -84,10 +84,10 @@ class Bench:
         for case in DEFAULTS:
             yield f"{case}, plain peer", 0, partial(self.peer, case)
             yield f"{case}, default", 0, partial(self.ours, case, {})
-        for case in DEFAULTS if compiling else ():
-            yield f"{case}, compiled", _COMPILING_SECONDS, partial(self.ours, case, {"train.compile": True})
         for name, (case, settings) in OTHERS.items():
             yield f"{case}, {name}", 20, lambda given=(case, settings): self.logits_agree(*given) or self.ours(*given)
+        for case in DEFAULTS if compiling else ():
+            yield f"{case}, compiled", _COMPILING_SECONDS, partial(self.ours, case, {"train.compile": True})
 
 
 def _check_compiled(compiled: Trial, eager: Trial) -> None:

@@ -1,25 +1,28 @@
 #!/usr/bin/env python
-"""CIFAR-10-C at severity 5: trained on its corruptions as in the paper, and on clean CIFAR-10 as is usual."""
+"""CIFAR-10-C's benchmark: train on clean CIFAR-10, and test under fifteen corruptions that the model never saw."""
 
 from dataclasses import replace
-
-from table1_images import MODELS, ON_A_CPU
 
 from wdc.cli.sweep import main
 from wdc.sweep import Sweep
 
-PROTOCOLS = ["mixed", "clean"]
+MODELS = {
+    "DeepWDC": {"model.kind": "deepwdc", "train.augment": "robust"},
+    "softmax control": {"model.kind": "softmax", "train.augment": "robust"},
+    "DeepWDC, mild augmentation": {"model.kind": "deepwdc", "train.augment": True},
+}
+PROTOCOL = {"data.source": "cifar10", "perturb.preset": "none", "train.mirror": True, "test.suite": "common"}
 
 sweep = Sweep(
-    "cifar10c",
-    settings={"data.source": "cifar10-c", "train.seconds": 300, "train.threads": 2, "train.device": "cpu"},
-    grid={"model": MODELS | ON_A_CPU, "data.protocol": PROTOCOLS},
+    "cifar10_c",
+    settings=PROTOCOL | {"train.seconds": 600, "train.threads": 2, "train.device": "cpu"},
+    grid={"model": MODELS},
 )
-full = replace(  # the paper's 50 epochs, over three seeds
+full = replace(
     sweep,
-    name="cifar10c_full",
-    settings={"data.source": "cifar10-c", "train.epochs": 50, "train.device": "cuda"},
-    grid={"model": MODELS, "data.protocol": PROTOCOLS},
+    name="cifar10_c_full",
+    settings=PROTOCOL
+    | {"train.epochs": 200, "train.device": "cuda", "model.width": 256, "model.depth": 9, "train.weight_decay": 0.02},
     trials=3,
 )
 

@@ -28,6 +28,8 @@ CASES = {
     "cells, rank 1": (IMAGE, {"perturb.preset": "shuffle", "target.rank": 1}),
     "voxels, rank 5": (CLOUD, {"perturb.preset": "rotate", "target.rank": 5, "target.family": "learned"}),
     "pointwise": (CLOUD, {"model.encoder": "pointwise", "perturb.views": 2, "train.optimizer": "adamw"}),
+    "robust images": (IMAGE, {"train.augment": "robust"}),
+    "robust clouds": (CLOUD, {"train.augment": "robust"}),
     "own encoder": (IMAGE, {"model.encoder": own_encoder, "model.width": None, "model.depth": None}),
     **{name: (IMAGE if "image" in kind.takes else CLOUD, {"model.kind": name}) for name, kind in MODELS.items()},
 }

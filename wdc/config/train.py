@@ -27,7 +27,9 @@ class TrainConfig(Settings):
     )
     lr: float | None = setting(TRAINED, None, "Peak learning rate of those matrices.", gt=0)
     weight_decay: float = setting(TRAINED, 0.1, "Decoupled weight decay of those matrices.", ge=0, le=10)
-    augment: bool = setting(TRAINED, True, "Shift training images and deform training clouds a little.")
+    augment: bool | Literal["robust"] = setting(
+        TRAINED, True, "Shift training images and deform training clouds a little, or with `robust` change them much."
+    )
     mirror: bool = setting(TRAINED, False, "Also mirror them. Only for classes that do not depend on handedness.")
     balance: float = setting(TRAINED, 0.5, "Weight each class by its frequency to the minus this power.", ge=0, le=1)
     seed: int = setting(SEED, 0, "Seed of the weights, the targets and the training draws.", ge=0, lt=2**32)
@@ -36,7 +38,7 @@ class TrainConfig(Settings):
     precision: Precision | None = setting(
         TRAINED, None, "Of the trunk in training. By default bfloat16, where the hardware has it.", Formerly("float32")
     )
-    compile: bool = setting(MACHINE, False, "Compile the step, which pays in long trials on a GPU.")
+    compile: bool = setting(MACHINE, False, "Compile the step, which can take minutes before training starts.")
     threads: int | None = setting(MACHINE, None, "CPU threads per process.", ge=1, le=1024)
     max_batches: int | None = setting(FORM, None, "Cut every epoch and evaluation short, for debugging.", ge=1)
 

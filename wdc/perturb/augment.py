@@ -1,20 +1,33 @@
-"""Mild, label-preserving changes to clean training inputs, made before they are perturbed."""
+"""Label-preserving changes to clean training inputs, made before they are perturbed."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from wdc.config import TrainConfig
 from wdc.perturb.draws import Draws
+from wdc.perturb.robust import bend, mix, remap
 
 _SHIFT = 1 / 16
 _STRETCH = 0.15
 _WAVE = 0.08  # for clouds in the unit ball
 
 
+def augmented(inputs: Tensor, draws: Draws, train: TrainConfig, others: Callable[[Draws], Tensor]) -> Tensor:
+    """The inputs as `train` asks for them. `others` draws one more training input for each."""
+    if train.augment == "robust":
+        images = inputs.ndim == 4
+        inputs = remap(_shift(inputs, draws), draws) if images else bend(mix(inputs, others(draws), draws), draws)
+    elif train.augment:
+        inputs = augment(inputs, draws)
+    return mirror(inputs, draws) if train.mirror else inputs
+
+
 def augment(inputs: Tensor, draws: Draws) -> Tensor:
-    """Shift images, or deform clouds."""
+    """Shift images, or deform clouds, a little."""
     return _shift(inputs, draws) if inputs.ndim == 4 else _deform(inputs, draws)
 
 

@@ -1,16 +1,16 @@
 """From a split's rows to batches of perturbed observations on the device."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from wdc.config import Modality
+from wdc.config import Modality, TrainConfig
 from wdc.data.types import Split
 from wdc.perturb import Draws, Perturbation
+from wdc.perturb.augment import augmented
 
-Augmentation = Callable[[Tensor, Draws], Tensor]
 _BYTES_AT_ONCE = 2**26
 _MOST_BATCHES_AT_ONCE, _VALUES_AT_ONCE = 16, {"cpu": 2**21, "cuda": 2**25}
 
@@ -27,7 +27,10 @@ def spread(count: int, most: int | None) -> Tensor:
 
 
 class Feed:
-    """Observations of one split. A draw depends only on the input's row, the view and the `seed` that is passed."""
+    """Observations of one split. A draw depends only on the input's row, the view and the `seed` that is passed.
+
+    With `train`, the inputs are first augmented as those settings say.
+    """
 
     def __init__(
         self,
@@ -35,9 +38,9 @@ class Feed:
         perturbation: Perturbation,
         views: int,
         device: torch.device,
-        augmentations: Sequence[Augmentation] = (),
+        train: TrainConfig | None = None,
     ) -> None:
-        self.perturbation, self.views, self.device, self.augmentations = perturbation, views, device, augmentations
+        self.perturbation, self.views, self.device, self._train = perturbation, views, device, train
         self.rows = torch.tensor(split.rows, device=device)
         self.labels = torch.tensor(split.labels, device=device)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the map is read-only, and only read
@@ -80,19 +83,22 @@ class Feed:
         return min(max(1, _VALUES_AT_ONCE[self.device.type] // values), _MOST_BATCHES_AT_ONCE)
 
     def _clean(self, positions: Tensor, seed: tuple[object, ...]) -> Iterator[tuple[Tensor, Draws]]:
-        rows, slots, variants = self.rows[positions], self._slots[positions], self._store.shape[1]
         for view in range(self.views):
-            draws = Draws(rows, view, *seed)
-            chosen = slots * variants + draws.integers(variants) if variants > 1 else slots
-            if self._store.is_contiguous():
-                stored = self._store.flatten(0, 1).index_select(0, chosen.to(self._store.device))
-            else:
-                chosen = chosen.to(self._store.device)
-                stored = self._store[chosen // variants, chosen % variants]
-            inputs = as_float(stored.to(self.device))
-            for augmentation in self.augmentations:
-                inputs = augmentation(inputs, draws)
-            yield inputs, draws
+            draws = Draws(self.rows[positions], view, *seed)
+            inputs = self._read(positions, draws)
+            yield augmented(inputs, draws, self._train, self._others) if self._train else inputs, draws
+
+    def _others(self, draws: Draws) -> Tensor:
+        return self._read(draws.integers(len(self)), draws)
+
+    def _read(self, positions: Tensor, draws: Draws) -> Tensor:
+        slots, variants = self._slots[positions], self._store.shape[1]
+        chosen = (slots * variants + draws.integers(variants) if variants > 1 else slots).to(self._store.device)
+        if self._store.is_contiguous():
+            stored = self._store.flatten(0, 1).index_select(0, chosen)
+        else:
+            stored = self._store[chosen // variants, chosen % variants]
+        return as_float(stored.to(self.device))
 
 
 def _uploaded(store: Tensor, rows: Tensor, device: torch.device) -> Tensor:

@@ -15,7 +15,6 @@ from wdc.models import build_classifier
 from wdc.models.outside.checks import signature_of
 from wdc.models.outside.weights import read_weights
 from wdc.perturb import Perturbation
-from wdc.perturb.augment import augment, mirror
 from wdc.perturb.draws import derive_seed
 from wdc.perturb.sheet import contact_sheet
 from wdc.records import Details, EpochRecord
@@ -56,9 +55,8 @@ class Trial:
         self.progress = storage.Progress()
         train, perturb, classes = config.train, config.perturb, len(data.class_names)
 
-        augmentations = [step for step, wanted in ((augment, train.augment), (mirror, train.mirror)) if wanted]
         perturbation = Perturbation.for_training(perturb, data.spec.modality)
-        self.train = Feed(data.train, perturbation, perturb.train_views, self.device, augmentations)
+        self.train = Feed(data.train, perturbation, perturb.train_views, self.device, train)
         self.val = Feed(data.val, Perturbation.of(perturb, data.spec.modality), perturb.views, self.device)
         self.batch_size = min(train.batch_size, len(self.train))
         self.steps_per_epoch = min(len(self.train) // self.batch_size, train.max_batches or len(self.train))

@@ -1,5 +1,6 @@
 # `make sweep` and `make test` work on a fresh clone: each first builds .venv if it is missing or out of date.
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: sweep ui test test-slow wheel weights lint
@@ -30,9 +31,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+$(BIN)/python$(VERSION):
+	$(PYTHON) -m venv --clear .venv
 
-.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python$(VERSION)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter run,$*),,[$*])'
 	touch $@

@@ -1,7 +1,7 @@
 # One image for Ray's head, its workers and MLflow. From the checkout:
 #   docker build -f cluster/Dockerfile -t REGISTRY/wdc:0.1.0 .
 # PyTorch's wheels bring their CUDA libraries, so a GPU node needs only its driver: 580 or later.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # KubeRay's probes call wget, and `ray up` copies files with rsync and reaches workers with ssh.
 # train.compile needs the compilers.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -16,8 +16,6 @@ from torch import Tensor
 from wdc.cards import INSTALL, why_unavailable
 from wdc.config import Precision, TrainConfig
 from wdc.errors import UserError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,14 @@ class World:
         """This rank's part. The parts are consecutive, and differ in length by one at most."""
         return items.tensor_split(self.size)[self.rank]
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value, in order."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value)
         return values
 
-    def from_first(self, value: T) -> T:
+    def from_first[T](self, value: T) -> T:
         """Rank 0's value."""
         box = [value]
         if self.size > 1:

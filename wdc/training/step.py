@@ -1,7 +1,6 @@
 """One step of descent. Its shapes are fixed and it reads no value back, so it compiles and replays as a CUDA graph."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -14,8 +13,6 @@ from wdc.training.graphs import Graphed
 from wdc.training.machine import World
 from wdc.training.optimizer import Optimizer
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _COMPILED_VERSIONS = 64  # that a process keeps. Further trials of new sizes run uncompiled.
 
 
@@ -66,7 +63,7 @@ class Step:
         return self._descend(observations, labels)
 
 
-def _compiled(function: Callable[P, T]) -> Callable[P, T]:
+def _compiled[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Weights and rates are inputs of the compiled code, so a later trial of the same sizes reuses it."""
     torch._dynamo.config.recompile_limit = _COMPILED_VERSIONS
     return torch.compile(function, dynamic=False, options={"fallback_random": True})  # the noise of an uncompiled step

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -20,7 +20,6 @@ from wdc.data.types import InputSpec
 
 _THREADS = min(8, os.cpu_count() or 1)
 _LARGE_FILE_BYTES = 50_000
-Result = TypeVar("Result")
 
 
 class Pixels(NamedTuple):
@@ -60,7 +59,7 @@ def read(item: Any, spec: InputSpec) -> np.ndarray:
         return clouds.upright_points(content, spec.up)
 
 
-def convert_all(
+def convert_all[Result](
     examples: Iterable[Example], function: Callable[[Any, InputSpec], Result], spec: InputSpec, problems: list[str]
 ) -> Iterator[Result]:
     """Apply `function` to each example in order. One that fails yields nothing, and adds a line to `problems`."""

@@ -1,14 +1,13 @@
 """Run a function once on every node of a cluster."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from wdc.sweep.cluster.connection import connect
 
-T = TypeVar("T")
 _SEEING_EVERY_CARD = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
 
 
@@ -17,7 +16,7 @@ class Node(NamedTuple):
     gpus: int
 
 
-def on_every_node(function: Callable[[], T], seconds: float) -> dict[Node, T | Exception]:
+def on_every_node[T](function: Callable[[], T], seconds: float) -> dict[Node, T | Exception]:
     """Each node's result, or why there is none. The function reserves nothing, so it runs beside other work."""
     with connect():
         remote = ray.remote(num_cpus=0, max_calls=1, max_retries=0, runtime_env=_SEEING_EVERY_CARD)(lambda: function())

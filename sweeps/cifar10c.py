@@ -9,7 +9,7 @@ from wdc.sweep import Sweep
 MODELS = {
     "DeepWDC": {"model.kind": "deepwdc", "train.augment": "robust"},
     "softmax control": {"model.kind": "softmax", "train.augment": "robust"},
-    "DeepWDC, mild augmentation": {"model.kind": "deepwdc", "train.augment": True},
+    "DeepWDC (mild augmentation)": {"model.kind": "deepwdc", "train.augment": True},
 }
 PROTOCOL = {"data.source": "cifar10", "perturb.preset": "none", "train.mirror": True, "test.suite": "common"}
 

@@ -46,7 +46,7 @@ def test_any_count_scale_and_offset_gives_the_same_unit_cloud(count, scale, offs
         TABLE.to_csv(index=False, decimal=",", sep=";"),
         TABLE.to_csv(index=False, decimal=",", sep=" ", header=False),
         TABLE.assign(red=255, green=0, blue=9).to_csv(index=False, header=False).replace(",", ", "),
-        "\ufeffScan 3 of May 2020\r\n\r\n" + TABLE.to_csv(index=False, lineterminator=",\r\n") + ",,,\r\n",
+        "\ufeffScan 3 of May 2020\r\n\r\n" + TABLE.to_csv(index=False).replace("\n", ",\r\n") + ",,,\r\n",
         "My scan,,\n,,\n" + TABLE.to_csv(index=False, header=False),
         "30\n" + TABLE.to_string(index=False, header=False) + "\n# the end\n",
     ],

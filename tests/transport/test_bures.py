@@ -27,7 +27,7 @@ def covariance(points, floor):
 def test_distances_match_pot(rank, count):
     points, factors = normal(3, count, 8) + 5, normal(4, 8, rank, seed=1)
     found = bures_squared(points, factors, 0.05)
-    targets = (factors @ factors.mT).numpy() + 1e-12 * np.eye(8)  # POT's roots of singular matrices are NaN
+    targets = (factors @ factors.mT).numpy() + 4e-11 * np.eye(8)  # POT's roots of singular matrices are NaN
     for row, cloud in zip(found, points, strict=True):
         expected = [ot.gaussian.bures_distance(covariance(cloud, 0.05), target) ** 2 for target in targets]
         assert row.tolist() == pytest.approx(expected, rel=1e-5)

@@ -22,15 +22,21 @@ def covariance(points, floor):
     return np.cov(points.numpy().T, bias=True) + floor / points.shape[1] * np.eye(points.shape[1])
 
 
+def pot_squared(own, factor):
+    """POT's roots of singular matrices are NaN, so it gets the target's span. All variance outside that must move."""
+    span, within = np.linalg.qr(factor)
+    inside = span.T @ own @ span
+    return ot.gaussian.bures_distance(inside, within @ within.T) ** 2 + np.trace(own) - np.trace(inside)
+
+
 @pytest.mark.parametrize("rank", [1, 2, 3, 8])
 @pytest.mark.parametrize("count", [5, 20])
 def test_distances_match_pot(rank, count):
     points, factors = normal(3, count, 8) + 5, normal(4, 8, rank, seed=1)
     found = bures_squared(points, factors, 0.05)
-    targets = (factors @ factors.mT).numpy() + 4e-11 * np.eye(8)  # POT's roots of singular matrices are NaN
     for row, cloud in zip(found, points, strict=True):
-        expected = [ot.gaussian.bures_distance(covariance(cloud, 0.05), target) ** 2 for target in targets]
-        assert row.tolist() == pytest.approx(expected, rel=1e-5)
+        expected = [pot_squared(covariance(cloud, 0.05), factor) for factor in factors.numpy()]
+        assert row.tolist() == pytest.approx(expected, rel=1e-8)
 
 
 def test_quadratic_delta_matches_a_lyapunov_solution():

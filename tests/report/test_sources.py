@@ -110,3 +110,10 @@ def test_format_1_results_are_reported_with_what_they_lack(report, released_home
     assert "wdc predict" in report(home / "runs/c1745d6a1e-1").read_text(encoding="utf-8")
     assert "unfinished" in report(home / "runs/5ea19d305b-1").read_text(encoding="utf-8")
     assert main(["report", "old", str(home / "runs/c1745d6a1e-1")]) == 2
+
+
+def test_a_setting_that_is_a_switch_in_one_trial_and_a_word_in_another_is_exported_as_text(report):
+    sweep("mild", **{"train.augment": True})
+    sweep("strong", **{"train.augment": "robust"})
+    trials = pd.read_parquet(report("mild", "strong").with_name("trials.parquet"))
+    assert list(trials["train.augment"]) == ["True", "robust"]

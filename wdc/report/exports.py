@@ -34,8 +34,7 @@ def trial_frame(sources: Sequence[Source], cells: list[Cell]) -> pd.DataFrame:
         for trial in source.sweep.trials
     ]
     names = dict.fromkeys([*_IDENTITY, *(name for row in rows for name in row)])
-    # Nullable arrays keep an integer setting an integer when some trials have none.
-    return pd.DataFrame({name: pd.array([row.get(name) for row in rows]) for name in names})
+    return pd.DataFrame({name: _column([row.get(name) for row in rows]) for name in names})
 
 
 def matrix_frame(conditions: Sequence[Condition]) -> pd.DataFrame:
@@ -88,6 +87,12 @@ def to_toml(trial: SweepTrial) -> str:
             group, _, leaf = name.partition(".")
             groups.setdefault(group, {})[leaf] = value
     return f"# The settings of trial {trial.number}. Run them with: wdc train THIS_FILE.toml\n\n{tomli_w.dumps(groups)}"
+
+
+def _column(values: list[Any]) -> pd.api.extensions.ExtensionArray:
+    """Integers stay integers when some are missing. Values of mixed types become text, since Parquet needs one type."""
+    column = pd.array(values)
+    return pd.array(values, dtype="string") if column.dtype.kind == "O" else column
 
 
 def _severity(condition: Condition) -> float | None:

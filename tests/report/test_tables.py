@@ -111,6 +111,13 @@ def test_searched_severities_share_no_column(ledger):
     assert table(ledger)[0] == ["affine ×0.5", "affine ×1.5"]
 
 
+def test_bundles_of_one_kind_of_model_name_their_rows(ledger):
+    bundles = {name: {"model.kind": "deepwdc", "model.width": width} for name, width in (("thin", 8), ("wide", 64))}
+    for cell in declare(ledger, grid={"model": bundles}):
+        add(ledger, cell)
+    assert list(table(ledger)[1]) == ["thin", "wide"]
+
+
 def test_a_lone_bundle_names_its_row(ledger):
     grid = {"model": {"DeepWDC": {"model.kind": "deepwdc"}}, "perturb.preset": ["affine", "shuffle"]}
     add(ledger, declare(ledger, grid=grid)[0])

@@ -15,7 +15,10 @@ def row_names(sweep: SweepRecord, settings: Mapping[str, Mapping[str, Any]]) -> 
     """The row of each cell, given its settings. A bundle that chooses the model stands for the model's name."""
     fields = Config.fields()
     axes = {axis: _settings_of(sweep, axis) for axis in {axis for labels in sweep.axes.values() for axis in labels}}
-    naming = [axis for axis, names in axes.items() if axis not in fields and "model.kind" in names]
+    bundled = [axis for axis in axes if axis not in fields]
+    # If every bundle gives the same kind, the ledger shows which axis gave it only when there is no other.
+    given = len(bundled) == 1 and "model.kind" not in axes and any("model.kind" in own for own in sweep.cells.values())
+    naming = [axis for axis in bundled if given or "model.kind" in axes[axis]]
     starts = {}
     for cell, own in settings.items():
         bundles = [text for axis, text in sweep.axes.get(cell, {}).items() if axis in naming]

@@ -72,12 +72,17 @@ def _deform(clouds: Tensor) -> Tensor:
     return clouds + 0.08 * torch.randn_like(phase) * (clouds * (1 + 4 * frequency) + 2 * math.pi * phase).sin()
 
 
+def covariances_of(points: Tensor, floor: float) -> Tensor:
+    eye = torch.eye(points.shape[-1], dtype=points.dtype, device=points.device)
+    centred = points - points.mean(1, keepdim=True)
+    return centred.mT @ centred / points.shape[1] + floor / len(eye) * eye
+
+
 def bures_squared(points: Tensor, factors: Tensor, floor: float) -> Tensor:
     """POT's batched distance, with the classes first so that only they need an inner root."""
     eye = torch.eye(points.shape[-1], dtype=points.dtype, device=points.device)
-    centred = points - points.mean(1, keepdim=True)
-    covariances = centred.mT @ centred / points.shape[1] + floor / len(eye) * eye
-    return ot.gaussian.bures_distance(factors @ factors.mT + RIDGE[points.dtype] * eye, covariances).T.square()
+    targets = factors @ factors.mT + RIDGE[points.dtype] * eye
+    return ot.gaussian.bures_distance(targets, covariances_of(points, floor)).T.square()
 
 
 class _Block(nn.Module):
@@ -139,9 +144,17 @@ class PlainDeepWDC(nn.Module):
         head, (points, distances) = self.head, self.measure(inputs)
         loss = F.cross_entropy(-distances / head.log_temperature.exp(), labels)
         loss = loss + head.attraction * distances.gather(1, labels[:, None]).mean()
+        if head.radius:
+            loss = loss + head.radius * (self.ceiling(points, labels) / head.scale).sqrt().mean()
         sample = head.sample(points)
         value = self.invariance((1 + head.critic_weight) * sample.detach() - head.critic_weight * sample, labels).mean()
         return loss + (1 + head.critic_weight) * value.detach() - value
+
+    def ceiling(self, points: Tensor, labels: Tensor) -> Tensor:
+        """tr (Σ − S) S⁻¹ (Σ − S), with one solve for the few columns of each target's factor."""
+        factors, covariances = self.head.target_factors[labels], covariances_of(points, self.head.floor)
+        inner = (factors.mT @ torch.linalg.solve(covariances, factors) * (factors.mT @ factors)).sum((1, 2))
+        return inner - 2 * self.head.scale + covariances.diagonal(dim1=1, dim2=2).sum(1)
 
     def invariance(self, points: Tensor, labels: Tensor) -> Tensor:
         """L g by autograd: one Hessian-vector product for each column of the target's factor."""

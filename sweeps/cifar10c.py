@@ -8,7 +8,10 @@ from wdc.sweep import Sweep
 
 MODELS = {
     "DeepWDC": {"model.kind": "deepwdc", "train.augment": "robust"},
-    "softmax control": {"model.kind": "softmax", "train.augment": "robust"},
+    **{
+        f"softmax {pooling}": {"model.kind": "softmax", "model.pooling": pooling, "train.augment": "robust"}
+        for pooling in ("mean", "max", "both")
+    },
     "DeepWDC (mild augmentation)": {"model.kind": "deepwdc", "train.augment": True},
 }
 PROTOCOL = {"data.source": "cifar10", "perturb.preset": "none", "train.mirror": True, "test.suite": "common"}

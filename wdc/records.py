@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from wdc.config.stored import fixed, migrate
 
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 """Raised, with a row in `wdc.sweep.study.upgrades`, when the same settings stop giving comparable results."""
 
 MODEL_FILES = ("model/model.json", "model/model.safetensors")

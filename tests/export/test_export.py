@@ -39,6 +39,8 @@ def stored(folder, shape, settings):
         slow(CLOUD, {"target.family": "wishart", "target.rank": 5}),
         slow(CLOUD, {"model.kind": "softmax", "model.stem": "plain", "model.pooling": "both"}),
         slow(CLOUD, {"model.encoder": "pointwise"}),
+        slow(CLOUD, {"train.augment": "robust"}),
+        slow((3, 45, 51), {"train.augment": "robust", "train.mirror": True, "perturb.preset": "none"}),
         *[slow(CLOUD, {"model.kind": kind}) for kind in ("pointnet", "dgcnn")],
         *[slow(IMAGE, {"model.kind": kind, "model.stride": 2}) for kind in ("resnet18", "densenet121")],
     ],

@@ -24,11 +24,11 @@ IMAGE, CLOUD = (3, 18, 22), (48, 3)
 SMALL = QUICK | {"model.width": 8, "model.depth": 2, "train.max_batches": 1, "test.suite": "none"}
 ON_GPU, ON_CPU = {"train.device": "cuda"}, {"train.device": "cpu"}
 CASES = {
-    "polar": (IMAGE, {"perturb.preset": "affine"}),
+    "polar": (IMAGE, {"perturb.preset": "affine", "target.rank": 3}),
     "cells, rank 1": (IMAGE, {"perturb.preset": "shuffle", "target.rank": 1}),
     "voxels, rank 5": (CLOUD, {"perturb.preset": "rotate", "target.rank": 5, "target.family": "learned"}),
     "pointwise": (CLOUD, {"model.encoder": "pointwise", "perturb.views": 2, "train.optimizer": "adamw"}),
-    "robust images": (IMAGE, {"train.augment": "robust"}),
+    "robust images": (IMAGE, {"train.augment": "robust", "train.mirror": True, "perturb.preset": "none"}),
     "robust clouds": (CLOUD, {"train.augment": "robust"}),
     "own encoder": (IMAGE, {"model.encoder": own_encoder, "model.width": None, "model.depth": None}),
     **{name: (IMAGE if "image" in kind.takes else CLOUD, {"model.kind": name}) for name, kind in MODELS.items()},

@@ -20,7 +20,7 @@ def images(shape=(3, 18, 23)):
     return torch.rand(8, *shape, generator=torch.Generator().manual_seed(0))
 
 
-@pytest.mark.parametrize("change", [robust._warp, robust._recolour, robust._filter])
+@pytest.mark.parametrize("change", [robust._warp, robust._recolour, robust._filter, robust._equalise])
 def test_a_map_of_no_strength_is_the_identity_and_one_of_full_strength_is_not(change):
     torch.testing.assert_close(change(images(), draws(8), 0 * FULL), images())
     assert ((change(images(), draws(8), FULL) - images()).abs().mean((1, 2, 3)) > 0.02).all()
@@ -33,6 +33,14 @@ def test_the_filter_is_one_convolution_that_keeps_flat_areas():
         taps = np.linalg.lstsq(windows, after.ravel())[0]
         np.testing.assert_allclose(windows @ taps, after.ravel(), atol=1e-5)
         assert taps.sum() == pytest.approx(1, abs=1e-4)
+
+
+def test_equalising_keeps_each_frequency_s_phase_and_the_mean():
+    given = 0.5 + (images((2, 13, 16)) - 0.5) / 10
+    gains = np.fft.fft2(robust._equalise(given, draws(8), FULL).double()) / np.fft.fft2(given.double())
+    assert np.abs(np.angle(gains)).max() < 0.01
+    np.testing.assert_allclose(gains[..., 0, 0].real, 1, atol=1e-5)
+    assert 0.3 < (gains.real > 1).mean() < 0.7  # it sharpens as much as it softens
 
 
 def test_recolouring_depends_on_a_pixel_s_value_and_not_on_its_place():
@@ -62,12 +70,14 @@ def test_mixing_swaps_a_ball_of_points_for_a_moved_part_of_the_other_cloud():
 
 
 def test_bending_is_smooth_but_not_affine():
-    given = clouds(0, points=400)
+    given, misfits = clouds(0, points=400), []
     for before, after in zip(given.numpy(), robust.bend(given, draws(64)).numpy(), strict=True):
         gaps, nearest = (each[:, 1] for each in KDTree(before).query(before, 2))
         assert 0.5 < np.median(np.linalg.norm(after - after[nearest], axis=1) / gaps) < 2
         affine = np.c_[before, np.ones(400)]
-        assert 0.005 < np.abs(affine @ np.linalg.lstsq(affine, after)[0] - after).mean() < 0.2
+        misfits.append(np.abs(affine @ np.linalg.lstsq(affine, after)[0] - after).mean())
+    assert 0.01 < np.median(misfits) < max(misfits) < 0.2
+    assert min(misfits) < 0.005  # some stay nearly as they are
 
 
 def test_bending_by_nothing_is_the_identity(monkeypatch):

@@ -59,4 +59,4 @@ def test_a_benchmark_s_script_ends_with_its_leaderboard(start, script, source, b
     driver = start(sys.executable, ROOT / "sweeps" / script, *BRIEF, "tracking.enabled=false", f"data.source={source}")
     assert driver.wait() == 0, driver.output
     leaderboard = driver.output.split(f"{benchmark}'s suite")[1]
-    assert len(re.findall(r"^\| [^|]+ \| [\d.]+ \| [\d.]+ \| no \|$", leaderboard, re.M)) == 3
+    assert len(re.findall(r"^\| [^|]+ \| [\d.]+ \| [\d.]+ \| no \|$", leaderboard, re.M)) == 5

@@ -84,6 +84,10 @@ def test_a_mistaken_override_is_named(overrides, message):
             ({"objectives": ACCURACY | {"val/delta_k": "minimize"}, "search": {name: Range(1, 2)}}, "for free")
             for name in ("target.floor", "target.scale", "critic.width")
         ),
+        (
+            {"objectives": {"val/w2": "minimize"}, "search": {"model.encoder": Choice(["gated", "pointwise"])}},
+            "depends on target.floor",
+        ),
     ],
 )
 def test_a_mistaken_or_unfair_declaration_is_refused(declared, message):

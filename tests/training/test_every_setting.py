@@ -19,7 +19,7 @@ BASE = QUICK | {
 DATA = random_data((3, 16, 16), count=62)
 CONTROL = {"model.kind": "softmax"}
 SETTINGS = {name for name, field in Config.fields().items() if role_of(field) in (TRAINED, SEED)}
-TESTED_ELSEWHERE = {"data.train_fraction", "model.pretrained"}  # these need files
+TESTED_ELSEWHERE = {"data.train_fraction", "model.pretrained", "model.symmetric"}  # need files, or change no weight
 OWN = {"model.encoder": lambda shape: torch.nn.Conv2d(3, 4, 4, 4)}
 
 # For each setting: another value, and the settings under which it applies.
@@ -48,6 +48,8 @@ CHANGES = {
     "loss.temperature": (1, {}),
     "loss.attraction": (5, {}),
     "loss.smoothing": (0.3, {}),
+    "loss.radius": (5, {}),
+    "train.other_lr": (0.1, {}),
     "train.epochs": (2, {}),
     "train.seconds": (1e-6, {}),
     "train.batch_size": (4, {}),

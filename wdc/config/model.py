@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     Kind = Literal[*MODELS]
 Pooling = Literal["mean", "max", "both"]
-Stem = Literal["plain", "polar", "cells", "voxels"]
+Stem = Literal["plain", "polar", "cells", "bands", "voxels", "patches"]
 Family = Literal["axis", "orthogonal", "random", "wishart", "learned"]
 
 _BUILT_IN, _TIMM = ("gated", "pointwise"), "timm:"
@@ -59,6 +59,9 @@ class ModelConfig(Settings):
     stem: Stem | None = setting(TRAINED, None, "How the gated encoder lays out its input.")
     stride: int | None = setting(TRAINED, None, "Stride of an image model's first layer.", ge=1, le=16)
     pooling: Pooling = setting(TRAINED, "mean", "How the softmax control pools its feature points.", Formerly("both"))
+    symmetric: bool | None = setting(
+        TRAINED, None, "Outside training, show the model each input and its mirror image as two views.", Formerly(False)
+    )
 
     @property
     def outside(self) -> bool:
@@ -82,7 +85,9 @@ class TargetConfig(Settings):
     family: Family | None = setting(TRAINED, None, "How the class covariances Σ are made.")
     rank: int | None = setting(TRAINED, None, "Rank r of each Σ.", ge=1, le=1024)
     scale: float = setting(TRAINED, 1.0, "Trace of each Σ.", ge=1e-3, le=1e3)
-    floor: float = setting(TRAINED, 0.05, "Trace of the blur that is added to each label measure.", ge=1e-4, le=1e3)
+    floor: float | None = setting(
+        TRAINED, None, "Trace of the blur that is added to each label measure.", ge=1e-4, le=1e3
+    )
 
 
 class CriticConfig(Settings):
@@ -95,7 +100,10 @@ class CriticConfig(Settings):
 class LossConfig(Settings):
     temperature: float = setting(TRAINED, 0.1, "Starting τ, relative to `target.scale`; it is learned.", gt=0, le=100)
     attraction: float = setting(TRAINED, 0.5, "α, the weight of the distance to the true class.", ge=0, le=100)
-    smoothing: float = setting(TRAINED, 0.0, "Label smoothing of the cross-entropy.", ge=0, lt=1)
+    radius: float | None = setting(
+        TRAINED, None, "β, the weight of the term that keeps each input's √δ small.", Formerly(0.0), ge=0, le=100
+    )
+    smoothing: float | None = setting(TRAINED, None, "Label smoothing of the cross-entropy.", ge=0, lt=1)
 
 
 def max_rank(family: Family, feature_dim: int, classes: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from wdc.config.model import Family, ModelConfig, Stem, TargetConfig
+from wdc.config.model import Family, LossConfig, ModelConfig, Stem, TargetConfig
 from wdc.config.perturb import PerturbConfig
 from wdc.config.train import OptimizerName, Precision, TrainConfig
 from wdc.config.trial import Config
@@ -21,17 +21,26 @@ class _Model(ModelConfig):
     depth: int = 0
     stem: Stem = "plain"
     feature_dim: int = 0
+    symmetric: bool = False
 
 
 class _Target(TargetConfig):
     family: Family = "axis"
     rank: int = 0
+    floor: float = 0.0
+
+
+class _Loss(LossConfig):
+    radius: float = 0.0
+    smoothing: float = 0.0
 
 
 class _Train(TrainConfig):
     batch_size: int
     optimizer: OptimizerName
     lr: float
+    weight_decay: float
+    other_lr: float
     # Format 1 records may leave these open, and a stored model needs none of them.
     precision: Precision = "float32"
     device: Literal["cpu", "cuda"] = "cpu"
@@ -44,6 +53,7 @@ class Resolved(Config):
     perturb: _Perturb
     model: _Model = _Model()
     target: _Target = _Target()
+    loss: _Loss = _Loss()
     train: _Train
 
     @classmethod

@@ -26,7 +26,10 @@ class TrainConfig(Settings):
         TRAINED, None, "The optimizer of the hidden weight matrices: by default Muon, or AdamW with an outside encoder."
     )
     lr: float | None = setting(TRAINED, None, "Peak learning rate of those matrices.", gt=0)
-    weight_decay: float = setting(TRAINED, 0.1, "Decoupled weight decay of those matrices.", ge=0, le=10)
+    weight_decay: float | None = setting(TRAINED, None, "Decoupled weight decay of those matrices.", ge=0, le=10)
+    other_lr: float | None = setting(
+        TRAINED, None, "Peak learning rate of the gains, biases and output layers, under Adam.", Formerly(0.002), gt=0
+    )
     augment: bool | Literal["robust"] = setting(
         TRAINED, True, "Shift training images and deform training clouds a little, or with `robust` change them much."
     )

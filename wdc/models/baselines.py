@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from wdc.models.convolutions import strided_conv
 from wdc.models.groups import in_groups
 from wdc.models.head import peak
-from wdc.models.trunks import PointBlock
+from wdc.models.points import PointBlock
 
 _NEIGHBOURS = 20
 _DISTANCES_AT_ONCE = 2**22

@@ -47,6 +47,7 @@ def _deepwdc(config: Resolved, spec: InputSpec, classes: int) -> Classifier:
         **config.target.model_dump(),
         temperature=config.loss.temperature,
         attraction=config.loss.attraction,
+        radius=config.loss.radius,
         critic_width=config.critic.width,
         critic_weight=config.critic.weight,
         critic_points=config.critic.points,
@@ -63,11 +64,15 @@ def _deepwdc_defaults(config: Config, data: Data) -> dict[str, Any]:
     from wdc.transport.targets import check_targets, default_family, default_sizes
 
     classes = len(data.class_names)
-    feature_dim, rank = default_sizes(classes, config.model.feature_dim, config.target.rank)
+    gated = config.model.encoder == "gated"
+    feature_dim, rank = default_sizes(classes, config.model.feature_dim, config.target.rank or (1 if gated else None))
     family = config.target.family or default_family(classes, feature_dim, rank)
     check_targets(family, classes, feature_dim, rank)
     targets = {"model.feature_dim": feature_dim, "target.rank": rank, "target.family": family}
-    return trunk_defaults(config, data, fewest_points=2) | targets
+    # A wide blur and a term of its own keep the bound on B from saying nothing. The paper's encoder has no gate that
+    # could meet them, and an outside encoder gets the defaults of `WassersteinHead`.
+    bounded = {"target.floor": 0.25 * config.target.scale if gated else 0.05, "loss.radius": 0.3 if gated else 0.0}
+    return trunk_defaults(config, data, fewest_points=2) | targets | bounded
 
 
 def _softmax(config: Resolved, spec: InputSpec, classes: int) -> nn.Module:

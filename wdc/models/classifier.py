@@ -11,22 +11,26 @@ from wdc.models.catalogue import MODELS
 from wdc.models.head import Output, WassersteinHead
 from wdc.models.outside.encoder import outside_encoder
 from wdc.models.stems import Standardise
+from wdc.perturb.augment import mirrored
 
 
 class Classifier(nn.Module):
     """A body that gives features for a Wasserstein head or, where there is no head, logits.
 
-    `temperature` divides the logits. It is 1 until training is over.
+    `temperature` divides the logits. It is 1 until training is over. In evaluation, a `symmetric` classifier adds the
+    mirror image of each view as a further view.
     """
 
     def __init__(self, body: nn.Module, head: WassersteinHead | None = None) -> None:
         super().__init__()
         self.standardise: nn.Module = Standardise()
         self.body, self.head = body, head
-        self.temperature = 1.0
+        self.temperature, self.symmetric = 1.0, False
 
     def forward(self, observations: Tensor) -> Output:
         """Classify [B, views, ...]. DeepWDC pools the views' points; the others average their probabilities."""
+        if self.symmetric and not self.training:
+            observations = torch.cat([observations, mirrored(observations, images=observations.ndim == 5)], 1)
         batch, views = observations.shape[:2]
         inputs = self.standardise(observations.flatten(0, 1))
         if inputs.ndim == 4:
@@ -44,6 +48,7 @@ def build_classifier(config: Resolved, spec: InputSpec, classes: int, weights: b
     """A model with weights from torch's global generator. `weights` is a safetensors file for its outside encoder."""
     built = MODELS[config.model.kind].build(config, spec, classes)
     classifier = built if isinstance(built, Classifier) else Classifier(built)
+    classifier.symmetric = config.model.symmetric
     if encoder := outside_encoder(classifier):
         if weights is not None:
             encoder.load_pretrained(weights)

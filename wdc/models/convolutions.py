@@ -31,10 +31,14 @@ class WrapRows(torch.autograd.Function):
 
 
 class ConvBlock(nn.Module):
-    """3×3 convolution, BatchNorm and ReLU, with a shortcut where the shape allows. `cyclic` wraps the rows around."""
+    """3×3 convolution, BatchNorm and ReLU, with a shortcut where the shape allows.
 
-    def __init__(self, inputs: int, outputs: int, stride: int = 1, cyclic: bool = False) -> None:
+    `cyclic` wraps the rows around, and `smooth` puts SiLU in place of ReLU.
+    """
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, cyclic: bool = False, smooth: bool = False) -> None:
         super().__init__()
+        self.activation = F.silu if smooth else torch.relu_
         self.conv = strided_conv(inputs, outputs, stride)
         self.cyclic = cyclic
         if cyclic:
@@ -46,12 +50,12 @@ class ConvBlock(nn.Module):
         """The features are [B, C, H, W], or [2, C, H, W, B / 2]."""
         padded, conv = WrapRows.apply(features) if self.cyclic else features, self.conv
         if features.ndim == 4:
-            change = self.norm(conv(padded)).relu_()
+            change = self.activation(self.norm(conv(padded)))
         else:
             rows, columns = map(int, conv.padding)
             kernel = conv.weight.movedim(1, -1).unsqueeze(3).movedim(-1, 1)  # its channels stay last in memory
             summed = F.conv3d(padded, kernel, None, (*conv.stride, 1), (rows, columns, 0))
-            change = self.norm(summed.flatten(3)).relu_().view(summed.shape)
+            change = self.activation(self.norm(summed.flatten(3))).view(summed.shape)
         return features + change if self.shortcut else change
 
 

@@ -1,4 +1,4 @@
-"""DeepWDC's head: features to a label measure, to distances, and to the three-term objective."""
+"""DeepWDC's head: features to a label measure, to distances, and to the objective."""
 
 import math
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from wdc.config.model import Family, Pooling
 from wdc.models.critic import Critic
 from wdc.models.standard_features import StandardFeatures
-from wdc.transport import bures_squared, certified_radius, make_targets, with_trace
+from wdc.transport import bures_squared, certified_radius, delta_ceiling, make_targets, with_trace
 from wdc.transport.bures import centre
 from wdc.transport.targets import default_family, default_sizes
 
@@ -96,6 +96,7 @@ class WassersteinHead(nn.Module):
         floor: float = 0.05,
         temperature: float = 0.1,
         attraction: float = 0.5,
+        radius: float = 0.0,
         critic_width: int = 64,
         critic_weight: float = 0.1,
         critic_points: int = 32,
@@ -109,7 +110,7 @@ class WassersteinHead(nn.Module):
         family = family or default_family(classes, feature_dim, rank)
         self.scale, self.floor, self.blur = scale, floor, math.sqrt(floor / feature_dim)
         self.attraction, self.critic_weight, self.critic_points = attraction, critic_weight, critic_points
-        self.channels_last = channels_last
+        self.radius, self.channels_last = radius, channels_last
         self.output = nn.Linear(channels, feature_dim, bias=False)
         self.standardise = StandardFeatures(channels) if standardise else None
         self.gate = Pooled(channels, feature_dim, "mean" if standardise else "both", standardise) if gated else None
@@ -142,18 +143,22 @@ class WassersteinHead(nn.Module):
         return Output(distances * -(-self.log_temperature).exp(), points, distances)
 
     def loss(self, output: Output, labels: Tensor) -> Tensor:
-        """The mean of cross-entropy(−B²/τ) + α·B² + λ·|E[L g]| / √E[|∇g|²]."""
+        """The mean of cross-entropy(−B²/τ) + α·B² + β·√(δ's ceiling) + λ·|E[L g]| / √E[|∇g|²]."""
         return (F.cross_entropy(output.logits, labels, reduction="none") + self.penalty(output, labels)).mean()
 
     def penalty(self, output: Output, labels: Tensor) -> Tensor:
-        """The objective's last two terms, for each input [B]."""
+        """The objective's terms after the cross-entropy, for each input [B]."""
         assert output.points is not None and output.distances is not None
         nearness = F.nll_loss(output.distances, labels, reduction="none")  # −B² to the true target
         # The critic ascends its value at full strength, even at λ = 0, while all that feeds it descends λ times it.
         points = _scale_gradient(self.sample(output.points), -self.critic_weight)
         with torch.autocast(points.device.type, enabled=False):
             value = self.critic(points, labels, _scale_gradient(self.target_factors, -self.critic_weight))
-        return (-value).add(value.detach(), alpha=self.critic_weight + 1).add(nearness, alpha=-self.attraction)
+            penalty = (-value).add(value.detach(), alpha=self.critic_weight + 1).add(nearness, alpha=-self.attraction)
+            if not self.radius:
+                return penalty
+            ceiling = delta_ceiling(output.points, self.target_factors.index_select(0, labels), self.floor)
+        return penalty.add(ceiling.clamp_min(1e-3 * self.scale).sqrt(), alpha=self.radius / math.sqrt(self.scale))
 
     def sample(self, points: Tensor) -> Tensor:
         """A few random draws from each label measure: some of its points, with fresh blur."""

@@ -58,6 +58,47 @@ class Cells(nn.Module):
         return features.view(batch, *cells.shape[1:3], -1).permute(0, 3, 1, 2)
 
 
+class Bands(nn.Module):
+    """Split an image into bands of colour and frequency at half its size, and bring each band to the same strength.
+
+    Blur, haze and a change of contrast mostly rescale the bands, so they change little here. The finest frequencies,
+    where noise has most of its power, are left out. With a `stride`, the image is first shrunk by that factor.
+    """
+
+    def __init__(self, channels: int, stride: int) -> None:
+        super().__init__()
+        self.stride = stride
+        window = torch.sin(math.pi * (torch.arange(4) + 0.5) / 4).sqrt()
+        waves = _cosines(4) * window
+        waves[1:] -= waves[1:].sum(1, keepdim=True) / window.sum() * window  # so that they ignore a constant
+        waves = F.normalize(waves)
+        # The gains roughly even out the bands of a photograph. Colour is given less detail than brightness.
+        filters = [
+            colour[:, None, None] * waves[down, :, None] * waves[across] * (1 + 1.5 * (down + across)) * gain / 4
+            for index, colour in enumerate(F.normalize(_cosines(channels)))
+            for finest, gain in [(1, 3) if index else (3, 1)]
+            for down in range(finest + 1)
+            for across in range(finest + 1 - down)
+        ]
+        self.filters = nn.Buffer(torch.stack(filters), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.stride > 1:
+            images = F.avg_pool2d(images, self.stride, ceil_mode=True)
+        mean = images.mean((2, 3), keepdim=True)
+        centred = images - mean
+        evened = torch.addcmul(mean / 2, centred, (centred.square().mean((1, 2, 3), keepdim=True) + 0.12**2).rsqrt())
+        padded = F.pad(evened, [1, 1 + images.shape[3] % 2, 1, 1 + images.shape[2] % 2], mode="replicate")
+        bands = F.conv2d(padded, self.filters, stride=2)
+        return bands * (bands.square().mean((2, 3), keepdim=True) + 0.1).rsqrt()
+
+
+def _cosines(size: int) -> Tensor:
+    """The rows of the discrete cosine transform, from the constant one up."""
+    steps = torch.arange(size)
+    return torch.cos(math.pi * steps[:, None] * (steps + 0.5) / size)
+
+
 class Voxels(nn.Module):
     """Count a cloud's points in a grid whose first axis becomes the channels. Neighbours then average jitter away.
 

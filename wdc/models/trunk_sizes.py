@@ -12,7 +12,15 @@ from wdc.perturb.images import ImageParameters
 from wdc.perturb.presets import parameters_at
 
 SMALL_DATA = 10_000
-_STEMS: dict[Modality, tuple[Stem, ...]] = {"image": ("plain", "polar", "cells"), "cloud": ("plain", "voxels")}
+_STEMS: dict[Modality, tuple[Stem, ...]] = {
+    "image": ("plain", "polar", "cells", "bands"),
+    "cloud": ("plain", "voxels", "patches"),
+}
+# The stems for unforeseen corruptions were tuned on validation data, together with these settings.
+_TUNED_WITH: dict[Stem, dict[str, Any]] = {
+    "bands": {"model.width": 192, "train.other_lr": 0.01, "train.weight_decay": 0.04, "loss.smoothing": 0.2},
+    "patches": {"model.width": 384, "model.depth": 4, "train.weight_decay": 0.04, "loss.smoothing": 0.2},
+}
 
 
 def trunk_defaults(config: Config, data: Data, fewest_points: int) -> dict[str, Any]:
@@ -26,12 +34,15 @@ def trunk_defaults(config: Config, data: Data, fewest_points: int) -> dict[str, 
         stride = min(16, 2 * stride) if modality == "image" else 1
         _require_points(data, 1, model.stride or stride, fewest=2)  # InstanceNorm needs two
         return {"model.width": 64, "model.depth": 7, "model.stride": stride}
-    stem = model.stem or ("voxels" if modality == "cloud" else _image_stem(training_parameters(config)))
+    stem = model.stem or _stem(config, modality)
+    if stem == "bands":
+        _require_points(data, 1, 2 * (model.stride or stride), fewest_points)
     if stem in ("plain", "cells"):
         cell = training_parameters(config).cell_side if stem == "cells" else 1
         _require_points(data, cell, max(1, (model.stride or stride) // cell), fewest_points)
     width = 64 if len(data.train) < SMALL_DATA else 128
-    return {"model.stem": stem, "model.width": width, "model.depth": 5, "model.stride": stride}
+    sizes = {"model.stem": stem, "model.width": width, "model.depth": 5, "model.stride": stride}
+    return sizes | _TUNED_WITH.get(stem, {})
 
 
 def training_parameters(config: Config) -> ImageParameters:
@@ -42,10 +53,14 @@ def training_parameters(config: Config) -> ImageParameters:
     return parameters if isinstance(parameters, ImageParameters) else ImageParameters()
 
 
-def _image_stem(parameters: ImageParameters) -> Stem:
+def _stem(config: Config, modality: Modality) -> Stem:
+    robust = config.train.augment == "robust"
+    if modality == "cloud":
+        return "patches" if robust else "voxels"
+    parameters = training_parameters(config)
     if parameters.cell_side > 2:
         return "cells"
-    return "polar" if parameters.angle >= 90 else "plain"
+    return "polar" if parameters.angle >= 90 else "bands" if robust else "plain"
 
 
 def _require_points(data: Data, cell: int, stride: int, fewest: int) -> None:

@@ -1,31 +1,17 @@
 """Trunks, which turn an input into features at many points: [B, ...] -> [B, N, channels]."""
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import nn
 
 from wdc.config import Resolved
 from wdc.data.types import InputSpec
 from wdc.models.convolutions import AsPoints, ConvBlock, ConvTrunk, strided_conv
 from wdc.models.outside.encoder import OutsideEncoder
+from wdc.models.patches import PatchTrunk
+from wdc.models.points import PointBlock
 from wdc.models.pointwise import PointwiseBlocks
-from wdc.models.stems import Cells, Polar, Voxels
+from wdc.models.stems import Bands, Cells, Polar, Voxels
 from wdc.models.trunk_sizes import training_parameters
-
-
-class PointBlock(nn.Module):
-    """A linear map of each point, BatchNorm and an activation, with a shortcut on request."""
-
-    def __init__(self, inputs: int, outputs: int, shortcut: bool = False, slope: float = 0.0) -> None:
-        super().__init__()
-        self.linear = nn.Linear(inputs, outputs, bias=False)
-        self.norm = nn.BatchNorm1d(outputs)
-        self.shortcut, self.slope = shortcut, slope
-
-    def forward(self, features: Tensor) -> Tensor:
-        change = F.leaky_relu_(self.norm(self.linear(features.flatten(0, -2))), self.slope)
-        change = change.unflatten(0, features.shape[:-1])
-        return features + change if self.shortcut else change
 
 
 def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
@@ -37,6 +23,8 @@ def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
     width, depth, stride = model.width, model.depth, model.stride
     if model.encoder == "pointwise":
         return _paper_trunk(spec, width, depth, stride), width
+    if model.stem == "patches":
+        return PatchTrunk(width, depth), width
     if spec.modality == "cloud" and model.stem == "plain":
         return nn.Sequential(PointBlock(3, width), *(PointBlock(width, width, True) for _ in range(depth - 1))), width
 
@@ -45,13 +33,15 @@ def build_trunk(config: Resolved, spec: InputSpec) -> tuple[nn.Module, int]:
         stem, stride = Polar(spec.shape[1], spec.shape[2], 32, 12), 1
     elif model.stem == "voxels":
         stem, stride = Voxels(), 1
+    elif model.stem == "bands":
+        stem, stride = Bands(spec.shape[0], stride), 1
     elif model.stem == "cells":
         cell = training_parameters(config).cell_side
         stem, stride = Cells(cell), max(1, stride // cell)
     channels, rows, columns = stem(torch.zeros(1, *spec.shape)).shape[1:]
     blocks = []
     for outputs, step in _plan(rows * columns, width, depth, stride):
-        blocks.append(ConvBlock(channels, outputs, step, cyclic=model.stem == "polar"))
+        blocks.append(ConvBlock(channels, outputs, step, cyclic=model.stem == "polar", smooth=model.stem == "bands"))
         channels = outputs
     return ConvTrunk(stem, *blocks, AsPoints()), channels
 

@@ -49,7 +49,11 @@ def _shift(inputs: Tensor, draws: Draws) -> Tensor:
 
 
 def mirror(inputs: Tensor, draws: Draws) -> Tensor:
-    """Mirror half of the inputs: images from left to right, and clouds along their first axis."""
+    """Mirror half of the inputs."""
     chosen = draws.uniform(*[1] * (inputs.ndim - 1)) < 0.5
-    mirrored = inputs.flip(-1) if inputs.ndim == 4 else torch.cat([-inputs[..., :1], inputs[..., 1:]], -1)
-    return torch.where(chosen, mirrored, inputs)
+    return torch.where(chosen, mirrored(inputs, images=inputs.ndim == 4), inputs)
+
+
+def mirrored(inputs: Tensor, images: bool) -> Tensor:
+    """Images mirrored from left to right, or clouds along their first axis."""
+    return inputs.flip(-1) if images else torch.cat([-inputs[..., :1], inputs[..., 1:]], -1)

@@ -15,27 +15,31 @@ from wdc.perturb.counts import points_at
 from wdc.perturb.draws import Draws
 
 _FILTER = 0.4  # the largest deviation of a filter's taps
+_GAIN, _GAIN_KNOTS = 0.6, 5  # the largest deviation of the logarithm of a frequency's gain
 _WARP, _WARP_KNOTS = 0.06, 4  # in half sides
-_CURVES = ((0.2, 5), (0.1, 64))  # the largest deviation and the knots of a colour curve's smooth and rough parts
+_CURVES = ((0.1, 5), (0.1, 64))  # the largest deviation and the knots of a colour curve's smooth and rough parts
 _LEVELS = 256
 
 _ANCHORS, _REACH = 4, 0.5  # for clouds in the unit ball
 _TURN, _SCALE, _SHEAR, _MOVE = 0.2, 0.25, 0.1, 0.1
-_STRETCH = 0.2
+_STRETCH = 0.4  # in logarithms: from 2/3 to 3/2, as is usual for ModelNet-C
+_STRONGEST = 1.5
 _MIXED, _LARGEST_PART = 0.5, 0.4
 
 
 def remap(images: Tensor, draws: Draws) -> Tensor:
-    """Warp, recolour and filter each image, each by a strength of its own between none and full."""
-    warping, colouring, filtering = draws.uniform(3, 1, 1, 1).unbind(1)
-    return _filter(_recolour(_warp(images, draws, warping), draws, colouring), draws, filtering)
+    """Warp, recolour, filter and equalise each image, each by a strength of its own between none and full."""
+    for change, strength in zip(
+        (_warp, _recolour, _filter, _equalise), draws.uniform(4, 1, 1, 1).unbind(1), strict=True
+    ):
+        images = change(images, draws, strength)
+    return images
 
 
 def _warp(images: Tensor, draws: Draws, strength: Tensor) -> Tensor:
     """Move the pixels along a smooth field that passes through a few random knots."""
     height, width = images.shape[-2:]
-    knots = draws.normal(2, _WARP_KNOTS, _WARP_KNOTS).mul_(strength * _WARP)
-    field = _between(_WARP_KNOTS, height, images.device).T @ knots @ _between(_WARP_KNOTS, width, images.device)
+    field = _through(draws.normal(2, _WARP_KNOTS, _WARP_KNOTS).mul_(strength * _WARP), height, width)
     places = field.permute(0, 2, 3, 1) + _pixel_centres(height, width, images.device)
     return F.grid_sample(images, places, padding_mode="border", align_corners=False)
 
@@ -58,6 +62,21 @@ def _filter(images: Tensor, draws: Draws, strength: Tensor) -> Tensor:
         down, right = divmod(place, 3)
         filtered.addcmul_(padded[..., down : down + height, right : right + width], tap)
     return filtered.clamp_(0, 1)
+
+
+def _equalise(images: Tensor, draws: Draws, strength: Tensor) -> Tensor:
+    """Give each frequency a random gain, above or below 1, that varies smoothly over the spectrum. The mean stays."""
+    height, width = images.shape[-2:]
+    knots = draws.normal(1, _GAIN_KNOTS, _GAIN_KNOTS).mul_(strength * _GAIN)
+    gains = torch.fft.ifftshift(_through(knots, height, width // 2 + 1), 2).exp_()
+    gains[..., 0, 0].fill_(1)
+    return torch.fft.irfft2(torch.fft.rfft2(images) * gains, (height, width)).clamp_(0, 1)
+
+
+def _through(knots: Tensor, height: int, width: int) -> Tensor:
+    """The surface [..., height, width] that passes through a square of evenly spaced knots."""
+    count = knots.shape[-1]
+    return _between(count, height, knots.device).T @ knots @ _between(count, width, knots.device)
 
 
 @lru_cache(maxsize=16)
@@ -89,7 +108,10 @@ def _part(clouds: Tensor, count: int, draws: Draws) -> tuple[Tensor, Tensor]:
 
 
 def bend(clouds: Tensor, draws: Draws) -> Tensor:
-    """Blend affine maps, each of which acts about a random point of the cloud, and then stretch each axis."""
+    """Blend affine maps, each of which acts about a random point of the cloud, and then stretch each axis.
+
+    Each cloud goes its own share of that way, from none to one and a half, so that some stay nearly as they are.
+    """
     anchors = points_at(clouds, draws.integers(clouds.shape[1], _ANCHORS))
     axes, scales, moves = draws.normal(3, _ANCHORS, 3).unbind(1)
     axes = axes.flatten(0, 1)
@@ -101,7 +123,8 @@ def bend(clouds: Tensor, draws: Draws) -> Tensor:
     bent = blended[:, 3]
     for axis, coordinate in enumerate(clouds.mT.split(1, 1)):
         bent = bent.addcmul(blended[:, axis], coordinate)
-    return bent.mT.contiguous().mul_(draws.uniform(1, 3, low=-_STRETCH, high=_STRETCH).exp_())
+    bent = bent.mul_(draws.uniform(3, 1, low=-_STRETCH, high=_STRETCH).exp_())
+    return clouds.lerp(bent.mT.contiguous(), draws.uniform(1, 1, high=_STRONGEST))
 
 
 def _squared_distances(few: Tensor, clouds: Tensor) -> Tensor:

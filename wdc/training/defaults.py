@@ -50,12 +50,17 @@ def automatic_values(config: Config, data: Data) -> dict[str, Any]:
     _require_outside_encoder(config.model)
     device = config.train.device or default_device_type()
     optimizer = config.train.optimizer or ("adamw" if config.model.outside else "muon")
+    robust = config.train.augment == "robust"
     return {
         "perturb.train_severity": config.perturb.severity,
         "perturb.train_views": config.perturb.views,
-        "train.batch_size": max(2, min(64 if rows < SMALL_DATA else 128, rows // 8)),
+        "train.batch_size": max(2, min(64 if rows < SMALL_DATA and not robust else 128, rows // 8)),
         "train.optimizer": optimizer,
         "train.lr": 0.025 if optimizer == "muon" else 0.003,
+        "train.weight_decay": 0.1,
+        "train.other_lr": 0.002,
+        "loss.smoothing": 0.0,
+        "model.symmetric": config.train.mirror and robust,
         "train.device": device,
         "train.precision": best_precision(device),
         "train.threads": torch.get_num_threads(),

@@ -10,7 +10,6 @@ from wdc.config import Resolved
 from wdc.models.outside.encoder import outside_encoder
 
 _MOMENTUM = 0.8
-_ADAM_LR = 0.002
 _WARM_UP, _DECAY = 0.03, 0.7
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's Newton-Schulz polynomial (Jordan et al., 2024)
 _ITERATIONS = 5
@@ -50,9 +49,9 @@ class Optimizer:
         rates = [
             (0, train.lr),  # of the matrices
             (1, -train.lr * train.weight_decay),  # the share of them that the decay leaves
-            (0, _ADAM_LR),
+            (0, train.other_lr),
             (config.critic.lr, 0),  # it is kept, so that the critic follows to the end
-            (0, min(train.lr, _ADAM_LR) if self.muon else train.lr),  # of an outside encoder's other parameters
+            (0, min(train.lr, train.other_lr) if self.muon else train.lr),  # of the rest of an outside encoder
         ]
         self._fixed, self._scheduled = torch.tensor(rates, device=next(model.parameters()).device).T
         self.rates = self._fixed.clone()

@@ -51,6 +51,9 @@ def _check_objective(objective: Objective, searched: Collection[str], configs: S
     if metric := OBJECTIVES.get(name):
         if free := [setting for setting in metric.moved_by if setting in searched]:
             raise UserError(f"{name} cannot be an objective while {free[0]} is searched, which improves it for free.")
+        open_floor = "target.floor" in metric.moved_by and any(c.target.floor is None for c in configs)
+        if open_floor and "model.encoder" in searched:
+            raise UserError(f"{name} depends on target.floor, which would differ by model.encoder. Give it one value.")
         have_it = [kind for kind, model in MODELS.items() if model.wasserstein]
         if metric.wasserstein and ("model.kind" in searched or any(c.model.kind not in have_it for c in configs)):
             raise UserError(f"{name} cannot be an objective here: only model.kind={' or '.join(have_it)} has it.")

@@ -26,6 +26,7 @@ def _beyond_severity_one(params: Mapping[str, Any]) -> bool:
 # For each results version: what changed in it, and whether that touches an earlier trial with these settings.
 _CHANGES: dict[int, tuple[str, Callable[[Mapping[str, Any]], bool]]] = {
     2: ("beyond severity 1, a perturbation now approaches its limits smoothly", _beyond_severity_one),
+    3: ("train.augment=robust now makes other changes", lambda params: params["train.augment"] == "robust"),
 }
 
 

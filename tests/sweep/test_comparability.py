@@ -76,6 +76,13 @@ def test_a_released_sweep_goes_on_with_its_own_behaviour(released_home):
         extend(RELEASED, {"perturb.train_milder": 0.5, "perturb.preset": "crop16"})
 
 
+def test_a_sweep_under_an_earlier_strong_augmentation_is_not_extended(wdc_home):
+    sweep = Sweep("strong", settings={"train.augment": "robust"})
+    extend(sweep, results_version=2)
+    with pytest.raises(UserError, match="augment=robust now makes other changes"):
+        extend(sweep)
+
+
 def test_a_change_of_results_is_refused_where_it_touches_the_sweep(wdc_home):
     mild, severe = (Sweep(f"s{at}", settings={"perturb.preset": "crop24", "perturb.severity": at}) for at in (1, 2))
     for sweep in (mild, severe):

@@ -12,7 +12,7 @@ from wdc.models.points import PointBlock
 
 _SIDE, _REACH = 16, 2.0  # of the grid that density is counted in, for clouds of unit root-mean-square radius
 _POINTS_PER_FULL_CELL = 3 / 1024
-_PATCHES_IN_TRAINING, _PATCHES = 24, 64
+_PATCHES_IN_TRAINING, _PATCHES = 24, 128
 _SQUARINGS = (1, 2)  # a point at distance r counts (1 − r²)² in the wide view of a patch, and (1 − r²)⁸ in the narrow
 _WOBBLE = 0.08
 _VALUES_AT_ONCE = 2**20

@@ -9,6 +9,14 @@ from wdc.config.stored import fixed, migrate
 RESULTS_VERSION = 3
 """Raised, with a row in `wdc.sweep.study.upgrades`, when the same settings stop giving comparable results."""
 
+# Those that have changed since.
+_DEFAULTS_OF_FORMAT_1 = [
+    ("train.optimizer", "muon"),
+    ("train.weight_decay", 0.1),
+    ("loss.smoothing", 0),
+    ("target.floor", 0.05),
+]
+
 MODEL_FILES = ("model/model.json", "model/model.safetensors")
 RESULT_FILES = (*MODEL_FILES, "model/seen.safetensors", "details.json", "predictions.parquet", "samples.png")
 
@@ -113,8 +121,8 @@ class TrialRecord(BaseModel):
 
     def migrate(self) -> None:
         """Bring a record that was just read up to this release."""
-        if "given" not in self.model_fields_set:  # format 1 does not say, and only this default has changed since
-            stated = (item for item in self.settings.items() if item != ("train.optimizer", "muon"))
+        if "given" not in self.model_fields_set:  # format 1 does not say, so its defaults count as not given
+            stated = (item for item in self.settings.items() if item not in _DEFAULTS_OF_FORMAT_1)
             self.given = [name for name, value in stated if value is not None]
         self.settings, self.params = migrate(self.settings), migrate(self.params)
 

@@ -67,7 +67,7 @@ def test_onnx_runtime_gives_the_answers_of_predict_at_any_batch_size(command, tm
 
 def test_a_file_that_gives_other_answers_is_not_written(command, tmp_path, monkeypatch):
     right = roots.roots_by_invariants
-    wrong = lambda matrices, inverse: right(matrices * (1 + torch.compiler.is_exporting()), inverse)  # noqa: E731
+    wrong = lambda matrices, inverse: right(matrices * (1 + 8 * torch.compiler.is_exporting()), inverse)  # noqa: E731
     monkeypatch.setattr(roots, "roots_by_invariants", wrong)
     model = stored(tmp_path, CLOUD, {"model.stem": "plain", "model.depth": 1})
     assert "differ from wdc's" in command("export", model, "--out", tmp_path / "m.onnx", status=1)

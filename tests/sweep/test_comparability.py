@@ -70,6 +70,7 @@ def test_lambdas_and_partials_are_cells_of_their_own_and_edits_to_them_are_refus
 
 def test_a_released_sweep_goes_on_with_its_own_behaviour(released_home):
     old = {"perturb.train_milder": 0, "test.suite": "none", "model.pooling": "both"}
+    old |= {"target.rank": 3, "target.floor": 0.05, "loss.radius": 0}
     for overrides in ({}, {"perturb.preset": "affine"}, {"perturb.preset": "affine"}, {}):
         assert all(params.items() >= old.items() for params in extend(RELEASED, overrides))
     with pytest.raises(UserError, match=r"perturb.train_milder: was 0, now 0.5"):

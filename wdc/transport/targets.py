@@ -35,7 +35,7 @@ def make_targets(family: Family, classes: int, feature_dim: int, rank: int, scal
         # Twice the fewest degrees of freedom: an uneven spectrum that still stays clear of zero.
         draws = torch.randn(classes, rank, 2 * rank, generator=generator, dtype=torch.float64)
         factors = factors @ torch.linalg.cholesky(draws @ draws.mT)
-    return with_trace(factors, scale).float().contiguous()
+    return with_trace(factors, scale).float().clone(memory_format=torch.contiguous_format)
 
 
 def with_trace(factors: Tensor, scale: float) -> Tensor:

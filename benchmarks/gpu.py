@@ -24,7 +24,7 @@ from wdc.training.machine import true_float32
 DEFAULTS = {"images": (IMAGES, 50_000, 10), "clouds": (CLOUDS, 3600, 10)}
 OTHERS = {
     "softmax control": ("images", {"model.kind": "softmax"}),
-    "rank 1": ("images", {"target.rank": 1}),
+    "rank 3": ("images", {"target.rank": 3}),
     "rank 32": ("images", {"target.rank": 32, "model.feature_dim": 32}),
     "`pointwise` encoder": ("clouds", {"model.encoder": "pointwise"}),
     "PointNet": ("clouds", {"model.kind": "pointnet"}),

@@ -35,7 +35,7 @@ STEPS = {
     "128 px, affine": ((3, 128, 128), 10, {"perturb.preset": "affine"}),
     "256 points": ((256, 3), 10, {}),
     "8,192 points": ((8192, 3), 10, {}),
-    "rank 1 of 32": (IMAGES, 10, {"target.rank": 1}),
+    "rank 3 of 32": (IMAGES, 10, {"target.rank": 3}),
     "rank 32 of 32": (IMAGES, 10, {"target.rank": 32, "model.feature_dim": 32}),
     "pointwise, images": (IMAGES, 10, {"model.encoder": "pointwise"}),
     "pointwise, clouds": (CLOUDS, 10, {"model.encoder": "pointwise"}),

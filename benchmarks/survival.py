@@ -46,7 +46,7 @@ def area_under_roc(values: Tensor, survived: Tensor) -> float:
 
 
 def study(config: Config) -> tuple[dict[str, float], dict[str, float], dict[str, float]]:
-    """One model's accuracies under corruption, its signs on validation data, and how well each picks out its inputs."""
+    """A model's accuracies under corruption, its signs on validation data, and how well each picks out inputs."""
     trial = Trial(config, load_data(config.data))
     *_, last = trial.epochs()
     test, temperature = trial.data.test, last.metrics["val/temperature"]
@@ -65,7 +65,7 @@ def study(config: Config) -> tuple[dict[str, float], dict[str, float], dict[str,
     validation = trial.evaluator.scores(trial.val, len(trial.val))
     by_model = {name: mean(values) for name, values in signs(validation, temperature).items()}
     outcome = {"corrupted": mean(hits), "kept": mean(hits[:, right])}
-    return outcome, by_model | {"`val/accuracy`": last.metrics["val/accuracy"]}, by_input
+    return outcome, by_model | {"accuracy": last.metrics["val/accuracy"]}, by_input
 
 
 if __name__ == "__main__":

@@ -24,8 +24,7 @@ sweep = Sweep(
 full = replace(
     sweep,
     name="cifar10_c_full",
-    settings=PROTOCOL
-    | {"train.epochs": 200, "train.device": "cuda", "model.width": 256, "model.depth": 9, "train.weight_decay": 0.02},
+    settings=PROTOCOL | {"train.epochs": 200, "train.device": "cuda", "model.width": 512, "model.depth": 9},
     trials=3,
 )
 

@@ -18,7 +18,7 @@ sweep = Sweep(
 full = replace(
     sweep,
     name="modelnet_c_full",
-    settings=PROTOCOL | {"train.epochs": 300, "train.device": "cuda", "model.width": 256, "train.weight_decay": 0.02},
+    settings=PROTOCOL | {"train.epochs": 300, "train.device": "cuda", "model.width": 768, "model.depth": 6},
     trials=3,
 )
 

@@ -90,11 +90,23 @@ def test_bands_take_images_of_any_form_even_blank_ones(shape, stride, expected):
 
 @pytest.mark.parametrize(
     ("shape", "settings", "stem"),
-    [((3, 16, 16), {}, "bands"), ((3, 16, 16), {"perturb.preset": "crop24"}, "polar"), ((48, 3), {}, "patches")],
+    [
+        ((3, 16, 16), {}, "bands"),
+        ((3, 16, 16), {"perturb.preset": "crop24"}, "polar"),
+        ((3, 2, 2), {}, "plain"),
+        ((48, 3), {}, "patches"),
+    ],
 )
 def test_the_strong_augmentation_brings_its_stem_unless_the_perturbation_has_its_own(shape, settings, stem):
     robust = {"train.augment": "robust", "perturb.preset": "none"}
     assert trial(QUICK, robust, settings, data=random_data(shape)).config.model.stem == stem
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 16), (48, 3)])
+def test_they_train_in_bfloat16_as_in_float32(shape):
+    settings, data = QUICK | {"train.augment": "robust", "perturb.preset": "none"}, random_data(shape)
+    exact, rounded = (trained(settings, {"train.precision": each}, data=data) for each in ("float32", "bfloat16"))
+    assert rounded.history[-1].metrics["train/loss"] == pytest.approx(exact.history[-1].metrics["train/loss"], rel=0.1)
 
 
 @pytest.mark.parametrize("kind", ["deepwdc", "softmax"])

@@ -36,6 +36,8 @@ def test_the_step_compiles_whole_and_the_next_trial_reuses_it():
     [
         ({"target.rank": 5, "target.family": "learned", "train.optimizer": "adamw", "model.depth": 3}, CLOUD),
         ({"model.encoder": "pointwise", "target.rank": 2}, CLOUD),
+        ({"train.augment": "robust", "model.depth": 3, "train.optimizer": "adamw"}, CLOUD),
+        ({"model.stem": "bands"}, IMAGE),
         ({"model.kind": "softmax", "perturb.preset": "shuffle"}, IMAGE),
     ],
 )

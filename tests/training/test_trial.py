@@ -137,6 +137,7 @@ def test_a_diverging_trial_says_so():
     [
         ({"model.kind": "dgcnn"}, "does not take images"),
         ({"model.stem": "voxels"}, "does not take images"),
+        ({"model.stem": "bands", "model.stride": 16}, "only one feature point"),
         ({"target.family": "axis", "model.feature_dim": 8, "target.rank": 3}, "nearest valid rank is 2"),
         ({"perturb.preset": "shuffle", "perturb.cell": 32, "model.stride": 16}, "only one feature point"),
         ({"train.batch_size": 4, "train.workers": 4}, "too small"),

@@ -72,14 +72,14 @@ class Bands(nn.Module):
         waves = _cosines(4) * window
         waves[1:] -= waves[1:].sum(1, keepdim=True) / window.sum() * window  # so that they ignore a constant
         waves = F.normalize(waves)
-        # The gains roughly even out the bands of a photograph. Colour is given less detail than brightness.
-        filters = [
-            colour[:, None, None] * waves[down, :, None] * waves[across] * (1 + 1.5 * (down + across)) * gain / 4
-            for index, colour in enumerate(F.normalize(_cosines(channels)))
-            for finest, gain in [(1, 3) if index else (3, 1)]
-            for down in range(finest + 1)
-            for across in range(finest + 1 - down)
-        ]
+        filters = []
+        for index, colour in enumerate(F.normalize(_cosines(channels))):
+            # Brightness comes first, and gets more detail than colour. The gains roughly even out a photograph's bands.
+            finest, gain = (1, 0.75) if index else (3, 0.25)
+            for down in range(finest + 1):
+                for across in range(finest + 1 - down):
+                    wave = waves[down].outer(waves[across]) * (1 + 1.5 * (down + across))
+                    filters.append(gain * colour[:, None, None] * wave)
         self.filters = nn.Buffer(torch.stack(filters), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from wdc.config import Config, Modality, Stem
-from wdc.data.types import Data
+from wdc.data.types import Data, InputSpec
 from wdc.errors import UserError
 from wdc.models.catalogue import default_stride
 from wdc.models.outside.defaults import outside_defaults
@@ -12,6 +12,7 @@ from wdc.perturb.images import ImageParameters
 from wdc.perturb.presets import parameters_at
 
 SMALL_DATA = 10_000
+_SMALLEST_TO_HALVE = 16
 _STEMS: dict[Modality, tuple[Stem, ...]] = {
     "image": ("plain", "polar", "cells", "bands"),
     "cloud": ("plain", "voxels", "patches"),
@@ -34,9 +35,11 @@ def trunk_defaults(config: Config, data: Data, fewest_points: int) -> dict[str, 
         stride = min(16, 2 * stride) if modality == "image" else 1
         _require_points(data, 1, model.stride or stride, fewest=2)  # InstanceNorm needs two
         return {"model.width": 64, "model.depth": 7, "model.stride": stride}
-    stem = model.stem or _stem(config, modality)
-    if stem == "bands":
-        _require_points(data, 1, 2 * (model.stride or stride), fewest_points)
+    stem = model.stem or _stem(config, data.spec)
+    if stem == "bands" and fewest_points > 1 and max(data.spec.shape[1:]) <= 2 * (model.stride or stride):
+        raise UserError(
+            "model.stem=bands would give only one feature point. Lower model.stride, or use model.stem=plain."
+        )
     if stem in ("plain", "cells"):
         cell = training_parameters(config).cell_side if stem == "cells" else 1
         _require_points(data, cell, max(1, (model.stride or stride) // cell), fewest_points)
@@ -53,14 +56,16 @@ def training_parameters(config: Config) -> ImageParameters:
     return parameters if isinstance(parameters, ImageParameters) else ImageParameters()
 
 
-def _stem(config: Config, modality: Modality) -> Stem:
+def _stem(config: Config, spec: InputSpec) -> Stem:
     robust = config.train.augment == "robust"
-    if modality == "cloud":
+    if spec.modality == "cloud":
         return "patches" if robust else "voxels"
     parameters = training_parameters(config)
     if parameters.cell_side > 2:
         return "cells"
-    return "polar" if parameters.angle >= 90 else "bands" if robust else "plain"
+    if parameters.angle >= 90:
+        return "polar"
+    return "bands" if robust and min(spec.shape[1:]) >= _SMALLEST_TO_HALVE else "plain"
 
 
 def _require_points(data: Data, cell: int, stride: int, fewest: int) -> None:

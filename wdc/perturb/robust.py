@@ -29,9 +29,8 @@ _MIXED, _LARGEST_PART = 0.5, 0.4
 
 def remap(images: Tensor, draws: Draws) -> Tensor:
     """Warp, recolour, filter and equalise each image, each by a strength of its own between none and full."""
-    for change, strength in zip(
-        (_warp, _recolour, _filter, _equalise), draws.uniform(4, 1, 1, 1).unbind(1), strict=True
-    ):
+    changes = _warp, _recolour, _filter, _equalise
+    for change, strength in zip(changes, draws.uniform(len(changes), 1, 1, 1).unbind(1), strict=True):
         images = change(images, draws, strength)
     return images
 

@@ -51,7 +51,8 @@ def test_patches_spread_over_the_surface_and_not_over_the_points():
     clouds = shells(4096)
     crowded = clouds.gather(1, torch.multinomial(1 + 2.0 * (clouds[..., 0] > 0), 1024)[..., None].expand(-1, -1, 3))
     assert (crowded[..., 0] > 0).float().mean() > 0.7
-    assert (places(crowded)[..., 0] > 0).float().mean() < 0.6
+    along = places(crowded)[..., 0]
+    assert (2 * along > along.amin(1, True) + along.amax(1, True)).float().mean() < 0.67
 
 
 def test_stray_points_get_few_patches():

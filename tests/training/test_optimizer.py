@@ -54,6 +54,18 @@ def test_muon_follows_its_formula():
     torch.testing.assert_close(weights, expected, rtol=0, atol=1e-4)
 
 
+def test_the_momentum_of_a_unit_that_stops_firing_ends_at_zero_and_is_never_subnormal():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(6, 4, bias=False), nn.Linear(4, 2))
+    optimizer, slope = optimizer_of(model), torch.randn(4, 6)
+    mean = optimizer.state["mean/0.weight"]
+    for _ in range(500):
+        descend(optimizer, (model[0].weight * slope).sum())
+        slope[0] = 0
+        assert mean[mean != 0].square().min() >= torch.finfo().smallest_normal  # the update squares it
+    torch.testing.assert_close(mean, slope, rtol=1e-5, atol=0)
+
+
 def test_adamw_is_torch_s():
     torch.manual_seed(0)
     model = nn.Sequential(nn.Linear(6, 20, bias=False), nn.Linear(20, 2))

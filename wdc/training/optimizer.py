@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
@@ -14,6 +15,7 @@ _WARM_UP, _DECAY = 0.03, 0.7
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's Newton-Schulz polynomial (Jordan et al., 2024)
 _ITERATIONS = 5
 _PADDED_SIZE = 128
+_NEGLIGIBLE = 1e-12
 
 
 def schedule(progress: float) -> float:
@@ -96,10 +98,18 @@ class Optimizer:
     def _muon(self, names: list[str], gradients: dict[str, Tensor], lr: Tensor) -> None:
         latest, means = [gradients[name] for name in names], [self.state[f"mean/{name}"] for name in names]
         torch._foreach_lerp_(means, latest, 1 - _MOMENTUM)
+        _drop_negligible(means)
         updates = orthogonalise([_as_matrix(each) for each in torch._foreach_lerp(latest, means, _MOMENTUM)])
         torch._foreach_mul_(updates, [max(1, len(each) / each.shape[1]) ** 0.5 for each in updates])
         torch._foreach_mul_(updates, lr)
         torch._foreach_sub_([_as_matrix(self.parameters[name]) for name in names], updates)
+
+
+def _drop_negligible(means: list[Tensor]) -> None:
+    """A unit that never fires has a momentum that fades into subnormal numbers, which are very slow on Intel CPUs."""
+    for mean in means:
+        if mean.is_cpu:
+            mean.copy_(F.hardshrink(mean, _NEGLIGIBLE))
 
 
 def adam_step(
